@@ -24,7 +24,7 @@ from medreview.stats.leniency import LengthPreference, Leniency, length_bias, le
 from medreview.stats.means import clustered_means
 from medreview.stats.pairs import NO_JUDGMENTS, NO_OVERLAP, NO_RATINGS, Pairs, Ratings
 from medreview.stats.ranking import Ranking, RankUse
-from medreview.stats.ranks import alpha_ordinal, kendall, spearman
+from medreview.stats.ranks import Ranked
 from medreview.stats.safety import Safety, safety
 from medreview.stats.scores import Scores, panel_mean
 from medreview.stats.screening import ScreenUse, fit_to_screen
@@ -209,7 +209,7 @@ def _humans(ratings: Ratings) -> Humans:
         qwk=qwk(pairs).figure(),
         qwk_approximate=ratings.too_few_for_kappa(int(ratings.overlapped.sum())),
         loo_mae=mae(ratings.left_out()).figure(),
-        alpha_ordinal=alpha_ordinal(pairs).figure(),
+        alpha_ordinal=Ranked(pairs).alpha_ordinal().figure(),
         alpha_interval=alpha_interval(pairs).figure(),
         exact=exact_agreement(pairs, ratings.dimension),
         ac2=ac2(pairs, ratings.dimension).figure(),
@@ -291,7 +291,7 @@ def _judge(bench: _Bench, members: FloatArray) -> JudgeAssessment:
     shared = present(panel_mean(scores.judges[ratings.rows]))
     bias = mean_difference(mean).figure()
     by_length = length_bias(mean, None if scores.lengths is None else scores.lengths[ratings.rows])
-    judged = verdict(inputs)
+    judged, ranked = verdict(inputs), Ranked(mean)
     return JudgeAssessment(
         **dict(scorer),
         uses=Uses(
@@ -309,8 +309,8 @@ def _judge(bench: _Bench, members: FloatArray) -> JudgeAssessment:
         loo_mae_gap=inputs.loo_mae_gap,
         qwk_gap=inputs.qwk_gap,
         baseline_gap=inputs.baseline_gap,
-        spearman=spearman(mean).figure(),
-        kendall=kendall(mean).figure(),
+        spearman=ranked.spearman().figure(),
+        kendall=ranked.kendall().figure(),
         icc=icc(mean).figure(),
         bias=bias,
         leniency=leniency(bias, dimension),

@@ -6,10 +6,11 @@ Scores take few values, so each resample is ranked from its counts of the distin
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.stats import kendalltau
 
 from medreview.stats.agreement import Moments
-from medreview.stats.arrays import FloatArray, product, ratio
+from medreview.stats.arrays import FloatArray, IntArray, denoise, product, ratio
 from medreview.stats.bootstrap import Draws
 from medreview.stats.pairs import Pairs
 
@@ -17,70 +18,79 @@ from medreview.stats.pairs import Pairs
 MAX_CELLS = 600
 
 
-class _Cells(NamedTuple):
-    a: FloatArray
-    b: FloatArray
-    # The weight of each distinct pair (rows) in each resample (columns).
-    counts: FloatArray
+class _Side(NamedTuple):
+    """One side of the distinct pairs."""
+
+    # Each distinct pair's place among this side's distinct scores, lowest first.
+    level: IntArray
+    # The weight at each of those levels (rows) in each resample (columns).
+    at_level: FloatArray
+
+    @staticmethod
+    def of(scores: FloatArray, counts: FloatArray) -> "_Side":
+        levels, level = np.unique(scores, return_inverse=True)
+        membership = csr_array(
+            (np.ones(len(level)), (level, np.arange(len(level)))), shape=(len(levels), len(level))
+        )
+        return _Side(level, membership @ counts)
+
+    def centred_ranks(self) -> FloatArray:
+        """Each level's rank less the mean rank, in each resample. Ties take the middle of their run."""
+        below_or_at = self.at_level.cumsum(axis=0)
+        return np.asarray(below_or_at - (self.at_level + below_or_at[-1:]) / 2)
+
+    def untied_couples(self) -> FloatArray:
+        """In each resample, all ordered couples less those that share a score."""
+        return self.at_level.sum(axis=0) ** 2 - _sum_of_products(self.at_level, self.at_level)
 
 
-def spearman(pairs: Pairs) -> Draws:
-    return pairs.draws(_rank_moments(_cells(pairs)).correlation)
+class Ranked:
+    """Pairs, tallied once for all of the measures."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        self._pairs = pairs
+        # Complex numbers sort as (real, imaginary), many times faster than the rows of a table.
+        values, cell = np.unique(_tied(pairs.a) + 1j * _tied(pairs.b), return_inverse=True)
+        # The weight of each distinct pair (rows) in each resample (columns).
+        if len(values) > MAX_CELLS:
+            self._counts = np.bincount(cell, pairs.weight).astype(float)[:, None]
+        else:
+            self._counts = pairs.bootstrap.tally(pairs.item, cell, pairs.weight, len(values))
+        self._a, self._b = _Side.of(values.real, self._counts), _Side.of(values.imag, self._counts)
+
+    def spearman(self) -> Draws:
+        return self._pairs.draws(self._moments().correlation)
+
+    def alpha_ordinal(self) -> Draws:
+        """Krippendorff's ordinal distance is the interval distance between midranks."""
+        return self._pairs.draws(self._moments().alpha)
+
+    def kendall(self) -> Draws:
+        """Tau-b, for pairs that weigh 1."""
+        pairs, counts, a, b = self._pairs, self._counts, self._a, self._b
+        if len(counts) > MAX_CELLS:
+            return pairs.draws(np.array([kendalltau(_tied(pairs.a), _tied(pairs.b)).statistic]))
+        same_order = np.sign(a.level[:, None] - a.level) * np.sign(b.level[:, None] - b.level)
+        concordance = _sum_of_products(counts, product(same_order.astype(float), counts.T))
+        return pairs.draws(ratio(concordance, np.sqrt(a.untied_couples() * b.untied_couples())))
+
+    def _moments(self) -> Moments:
+        """Of ranks from 0 to 1. Both sides have the same mean rank, so there is no gap between them."""
+        a, b, size = self._a, self._b, self._counts.sum(axis=0)
+        ranks_a, ranks_b = a.centred_ranks(), b.centred_ranks()
+        sums = (
+            _sum_of_products(a.at_level, ranks_a, ranks_a),
+            _sum_of_products(b.at_level, ranks_b, ranks_b),
+            _sum_of_products(self._counts, ranks_a[a.level], ranks_b[b.level]),
+        )
+        return Moments(size, np.zeros_like(size), *(denoise(ratio(total, size**3)) for total in sums))
 
 
-def alpha_ordinal(pairs: Pairs) -> Draws:
-    """Krippendorff's ordinal distance is the interval distance between midranks."""
-    return pairs.draws(_rank_moments(_cells(pairs)).alpha)
-
-
-def kendall(pairs: Pairs) -> Draws:
-    """Tau-b, for pairs that weigh 1."""
-    a, b, counts = _cells(pairs)
-    if len(counts) > MAX_CELLS:
-        return pairs.draws(np.array([kendalltau(_tied(pairs.a), _tied(pairs.b)).statistic]))
-
-    same_order = np.sign(a[:, None] - a) * np.sign(b[:, None] - b)
-    concordance = np.einsum("cr,cr->r", counts, product(same_order, counts.T))
-    return pairs.draws(ratio(concordance, np.sqrt(_untied_couples(a, counts) * _untied_couples(b, counts))))
-
-
-def _untied_couples(scores: FloatArray, counts: FloatArray) -> FloatArray:
-    """In each resample, all ordered couples less those that share a score."""
-    is_at_level = np.unique(scores)[:, None] == scores
-    at_level = product(is_at_level.astype(float), counts.T)
-    return np.asarray(at_level.sum(axis=0) ** 2 - (at_level**2).sum(axis=0))
+def _sum_of_products(*tables: FloatArray) -> FloatArray:
+    """Down each column, without making the table of products."""
+    return np.asarray(np.einsum(",".join(["cr"] * len(tables)) + "->r", *tables))
 
 
 def _tied(scores: FloatArray) -> FloatArray:
     """Make equal the scores that differ only by rounding error."""
     return scores.round(9)
-
-
-def _cells(pairs: Pairs) -> _Cells:
-    # Complex numbers sort as (real, imaginary), many times faster than the rows of a table.
-    values, cell = np.unique(_tied(pairs.a) + 1j * _tied(pairs.b), return_inverse=True)
-    if len(values) > MAX_CELLS:
-        return _Cells(values.real, values.imag, np.bincount(cell, pairs.weight).astype(float)[:, None])
-    return _Cells(
-        values.real, values.imag, pairs.bootstrap.tally(pairs.item, cell, pairs.weight, len(values))
-    )
-
-
-def _rank_moments(cells: _Cells) -> Moments:
-    size = cells.counts.sum(axis=0)
-    shares = ratio(cells.counts, size)
-    a, b = _midranks(cells.a, shares), _midranks(cells.b, shares)
-    weighted_a, weighted_b = shares * a, shares * b
-    products = (weighted_a, weighted_b, weighted_a * a, weighted_b * b, weighted_a * b)
-    # An empty resample has no ranks, though a sum over no cells is 0.
-    return Moments.of(size, *(np.where(size > 0, p.sum(axis=0), np.nan) for p in products))
-
-
-def _midranks(values: FloatArray, shares: FloatArray) -> FloatArray:
-    """Each cell's rank in each resample, from 0 to 1, with ties at the middle of their run."""
-    order = np.argsort(values)
-    below = np.zeros((len(values) + 1, shares.shape[1]))
-    np.cumsum(shares[order], axis=0, out=below[1:])
-    first = np.searchsorted(values[order], values, side="left")
-    last = np.searchsorted(values[order], values, side="right")
-    return (below[first] + below[last]) / 2

@@ -14,7 +14,7 @@ from medreview.stats.assessment import assess
 from medreview.stats.comparison import compare
 from medreview.stats.estimate import whole_run
 from medreview.stats.pairs import Ratings
-from medreview.stats.ranks import spearman
+from medreview.stats.ranks import Ranked
 from medreview.stats.safety import safety
 from medreview.stats.scores import Scores, nearest_point, panel_mean
 from tests.public_data import public
@@ -79,7 +79,7 @@ def test_clinicians(name, dimension):
         "qwk_pairs": found.humans.qwk.value,
         "ac2_pairs": found.humans.ac2.value,
         "loo_mae": found.humans.loo_mae.value,
-        "loo_spearman": spearman(ratings.left_out()).values[0],
+        "loo_spearman": Ranked(ratings.left_out()).spearman().values[0],
     } == close(wanted)
 
 
@@ -103,7 +103,7 @@ def test_judges(name, dimension):
             "qwk_pooled": found.qwk.value,
             "icc_a1": found.icc.value,
             "loo_mae": found.loo_mae.value,
-            "loo_spearman": spearman(ratings.against_others(columns[judge])).figure().value,
+            "loo_spearman": Ranked(ratings.against_others(columns[judge])).spearman().figure().value,
         }
         assert figures == close({key: wanted[judge][key] for key in figures}), judge
         on_points = wanted["panel_rounded" if judge == "panel_mean" else judge]

@@ -9,8 +9,9 @@ import pytest
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
-from medreview.stats import agreement, ranks
+from medreview.stats import agreement
 from medreview.stats.pairs import Ratings
+from medreview.stats.ranks import Ranked
 from tests.stats.generated import QUALITY, noisy, scores_of
 
 POINTS = [1, 2, 3, 4, 5]
@@ -75,12 +76,12 @@ def test_measures_match_references(seed, resample):
         "ac2": agreement.ac2(each, QUALITY),
         "mae": agreement.mae(mean),
         "loo_mae": agreement.mae(ratings.against_others(judge)),
-        "spearman": ranks.spearman(mean),
-        "kendall": ranks.kendall(mean),
+        "spearman": Ranked(mean).spearman(),
+        "kendall": Ranked(mean).kendall(),
         "icc": agreement.icc(mean),
         "slope": agreement.slope(mean),
         "humans_qwk": agreement.qwk(between),
-        "ordinal": ranks.alpha_ordinal(between),
+        "ordinal": Ranked(between).alpha_ordinal(),
         "interval": agreement.alpha_interval(between),
     }
     times = ratings.bootstrap.tally(items, items, np.ones(len(items)), len(items))[:, resample]
@@ -92,15 +93,17 @@ def test_measures_match_references(seed, resample):
 def test_continuous_scores_keep_their_rank_correlations_without_intervals():
     a, b = np.random.default_rng(0).uniform(1, 5, (2, 700))
     pairs = Ratings(scores_of([b], [])).against_mean(a)
-    for measure, reference in ((ranks.spearman, stats.spearmanr), (ranks.kendall, stats.kendalltau)):
-        figure = measure(pairs).figure()
+    for measure, reference in ((Ranked.spearman, stats.spearmanr), (Ranked.kendall, stats.kendalltau)):
+        figure = measure(Ranked(pairs)).figure()
         assert figure.value == pytest.approx(reference(a, b).statistic)
         assert (figure.low, figure.reason) == (None, "no interval: too many different scores to resample")
 
 
 def test_rounding_error_does_not_break_a_tie():
     pairs = Ratings(scores_of([[1, 2, 3]], [])).against_mean(np.array([3.3, 1.1 + 2.2, 4]))
-    assert ranks.kendall(pairs).values[0] == pytest.approx(stats.kendalltau([0, 0, 1], [1, 2, 3]).statistic)
+    assert Ranked(pairs).kendall().values[0] == pytest.approx(
+        stats.kendalltau([0, 0, 1], [1, 2, 3]).statistic
+    )
 
 
 @pytest.mark.parametrize(("higher_is_better", "point"), [(True, 3), (False, 2)])
