@@ -131,7 +131,7 @@ def preview_rereading(caller: Caller, run: str) -> Rereading:
 @operation("admin")
 def reread(caller: Caller, run: str, token: str) -> Rereading:
     """`token` is that of the preview. If the changes would differ from it, none is made."""
-    return rereading.apply(caller.workspace.engine, run, token)
+    return rereading.apply(caller.workspace.engine, caller.workspace.drafts, run, token)
 
 
 @operation("admin")

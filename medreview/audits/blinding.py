@@ -3,8 +3,8 @@
 Whoever is shown an output's judges, its answer key or other clinicians' ratings is unblinded to it for good.
 That is written down before it is shown, here and on the lead's pages alike, and every later rating of the
 output by that person is marked as not blind. An answer key unblinds them to every answer to its question, in
-any run. So the key is withheld until they have visited all of the audit's answers to that question, and so
-are the judges, whose reasons may betray it.
+any run. So the key is withheld while the audit has an answer to that question for them still to visit, and so
+are the judges, whose reasons may betray it. Nothing is withheld once their share is done or the audit closed.
 
 A rater sees the judges after each save if the audit says so, and else only when their share is done.
 

@@ -15,7 +15,8 @@ first unit with a hole, since whatever left the hole may depend on the output's 
 
 Figures are for a scope, which is a run or an audit. A run draws on all of its ratings, and on the samples of
 all of its audits. An audit draws on its team's ratings: those made in it, those of outputs in its sample, and
-those that another audit's random order led to. The view `rating_roles` gives each the first role that fits:
+those of outputs within its size that another audit's random order led to. The view `rating_roles` gives each
+the first role that fits:
 
     harm_flag   The rater's last word is a blind skip that flags harm, and it is not set apart as below.
                 The flag counts.
@@ -26,6 +27,9 @@ those that another audit's random order led to. The view `rating_roles` gives ea
     counted     It is blind; or the output has fewer blind ratings than its `minimum_raters`; or it was
                 imported from an export in which it counted (`counted_at_source`).
     displaced   It is not blind, and enough blind ratings have taken its place.
+
+For a run, an output's `minimum_raters` is the largest among the run's audits, or 1 if it is in none. So a new
+audit that asks for more raters can bring a displaced rating back into the run's figures.
 
 Agreement uses every counted rating. Estimates for a whole run use only the outputs of the random sample.
 

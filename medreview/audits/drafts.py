@@ -49,7 +49,9 @@ class Drafts:
                 self._timer = threading.Timer(wait, self._write_later)
                 self._timer.start()
                 return
-        self._write()
+            # Take the turn now. Else every draft that came while the database is busy would queue for it.
+            self._written_at = time.monotonic()
+        self.write()
 
     @contextmanager
     def dropping(self, audit: str, rater: str, position: int) -> Iterator[list[Change]]:
@@ -64,10 +66,11 @@ class Drafts:
             timer.cancel()
         self._write_later()
 
-    def _write(self) -> None:
+    def write(self) -> None:
+        """Write all that are waiting."""
         with self._db.lock:
             with self._lock:
-                batch, self._timer, self._written_at = dict(self._waiting), None, time.monotonic()
+                batch, self._written_at = dict(self._waiting), time.monotonic()
             # An entry may have been deleted while its draft waited.
             if drafts := [
                 d for d in batch.values() if audit_queries.find_entry(self._db, d.audit, d.position)
@@ -78,7 +81,9 @@ class Drafts:
 
     def _write_later(self) -> None:
         """No request is there to be told of a fault. The drafts stay waiting, and the next tries again."""
+        with self._lock:
+            self._timer, self._written_at = None, time.monotonic()
         try:
-            self._write()
+            self.write()
         except MedreviewError as error:
             log.warning("Drafts could not be written. %s", error)

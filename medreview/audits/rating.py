@@ -34,11 +34,12 @@ from medreview.records import (
     RatingForm,
     Record,
     Rubric,
+    RunRow,
     SampleEntry,
     TaskSpec,
 )
 from medreview.store import audit_queries, output_queries, rating_queries
-from medreview.store.changes import insert
+from medreview.store.changes import Change, insert
 from medreview.store.database import Database
 from medreview.text import digest
 
@@ -144,20 +145,25 @@ class RaterSession:
         # rating, or has fewer scores than the rating has. Look only now, lest the save slip in between.
         latest = self.latest(entry)
         if latest and (latest.form == form or len(form.scores) < len(latest.scores)):
-            with self.drafts.dropping(self.audit.id, self.rater, position) as no_draft:
-                self.db.write(no_draft, durable=False)
+            self._drop_draft(position)
 
     def save(self, position: int, form: RatingForm, seconds: float | None) -> bool:
         """Whether this changed an earlier rating."""
         forms.check_complete(form, self.task.rubric)
         entry = self.entry(position)
-        rated = output_queries.with_outputs(self.db, [entry.output])
+        # Read the output before taking the lock, which every other rater's save waits for. A written output
+        # changes only when its run is read again or deleted, and both of those write the run too.
+        runs_version = self.db.version_of(RunRow)
+        rated = self._rated_output(entry, form)
         with self.db.lock:
+            if self.db.version_of(RunRow) != runs_version:
+                rated = self._rated_output(entry, form)
             latest = self.latest(entry)
             if latest and latest.form == form:
+                self._drop_draft(position)
                 return False
             had_rated = latest is not None and latest.skip_reason is None
-            if self.audit.closed:
+            if audit_queries.get_audit(self.db, self.audit.id).closed:
                 raise MedreviewError(
                     "This audit has been closed, so the rating was not saved. Ask the lead to reopen it."
                 )
@@ -165,11 +171,6 @@ class RaterSession:
                 raise MedreviewError(
                     "You have already rated this output. Change the scores instead of skipping it."
                 )
-            if not self.db.count(Output, id=entry.output, status="ok"):
-                raise MedreviewError("This output cannot be rated. Reload the page.")
-            if form.marks:
-                source, output, reference = output_queries.texts(self.db, entry.output)
-                forms.check_marks(form.marks, source=source, output=output, reference=reference)
             rating = self._rating(entry, form, seconds, latest)
             with (
                 self.standings.adding(rating),
@@ -185,8 +186,24 @@ class RaterSession:
 
     def latest(self, entry: SampleEntry) -> Rating | None:
         """This rater's last rating or skip of the output, in any audit."""
+        if self.standings.of(self.audit.id).is_new_to(self.rater, entry.output):
+            return None
         revisions = self.db.find(Rating, output=entry.output, rater=self.rater)
         return max(revisions, key=lambda rating: rating.revision, default=None)
+
+    def _rated_output(self, entry: SampleEntry, form: RatingForm) -> list[Change]:
+        """Check that the output can take this form. Returns what the rating's journal entry refers to."""
+        output = self.db.get(Output, id=entry.output)
+        if output is None or output.status != "ok":
+            raise MedreviewError("This output cannot be rated. Reload the page.")
+        if form.marks:
+            source, text, reference = output_queries.texts(self.db, entry.output)
+            forms.check_marks(form.marks, source=source, output=text, reference=reference)
+        return output_queries.with_judgments(self.db, [output])
+
+    def _drop_draft(self, position: int) -> None:
+        with self.drafts.dropping(self.audit.id, self.rater, position) as no_draft:
+            self.db.write(no_draft, durable=False)
 
     def _state_in_order(
         self, holds: dict[str, Hold], drafts: dict[int, Draft], unblinded: frozenset[int]

@@ -4,7 +4,9 @@ Every save asks for the next output and for how many are left, which depends on 
 from the database would make a save slower as the audit grows. So it is read once, and each save adds its own
 rating. Any other write to the ratings or the audits, such as an import or a restore, has it read afresh.
 
-This only steers raters. Whether a rating is stored, is blind or counts never depends on it.
+It steers raters, and spares a first save the search for an earlier rating. Whether a rating is blind or
+counts never depends on it, and no fault here could overwrite one, since the database refuses a revision
+twice.
 """
 
 from collections import defaultdict
@@ -48,6 +50,11 @@ class Standing:
 
     def trail_of(self, rater: str) -> Trail:
         return self.trails.get(rater) or Trail(*np.zeros((4, len(self.positions)), bool))
+
+    def is_new_to(self, rater: str, output: str) -> bool:
+        """False also for an output beyond the audit's size, of which nothing is known here."""
+        row = self.row_of_output.get(output)
+        return row is not None and not self.trail_of(rater).visited[row]
 
     def after(self, visits: Iterable[Visit]) -> "Standing":
         """A copy with these visits added, since other raters' requests may be reading this one."""

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from medreview.analysis.outputs import rewards_of
+from medreview.audits.drafts import Drafts
 from medreview.errors import MedreviewError
 from medreview.jobs.engine import Engine
 from medreview.judging.judge import to_judgment
@@ -107,7 +108,7 @@ def preview(db: Database, run: Run) -> Rereading:
     return _read_run(db, run)[0]
 
 
-def apply(engine: Engine, run_id: str, token: str) -> Rereading:
+def apply(engine: Engine, drafts: Drafts, run_id: str, token: str) -> Rereading:
     db = engine.db
     with engine.lock:
         run = run_queries.get_run(db, run_id)
@@ -116,6 +117,7 @@ def apply(engine: Engine, run_id: str, token: str) -> Rereading:
         if rereading.changes_anything and rereading.token == token:
             db.copy_to(safety_copy_path(db.path, "reread"))
         with db.lock:
+            drafts.write()
             if rereading.token != token or changes.rewritten & rating_queries.seen_by_raters(db, run.id):
                 raise MedreviewError(f"{run.title} has changed since you looked. Look at the changes again.")
             state = []

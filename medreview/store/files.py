@@ -18,6 +18,8 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     # Moving the log into the file halts all writes for about half a second. At the default of 16 MB, a run
     # would do that to the raters every ten seconds.
     "checkpoint_threshold": "64MB",
+    # DuckDB shares out only tables of over 120,000 rows. On smaller ones, more threads spin and slow saves.
+    "threads": 1,
     # Lets people query a backup with DuckDB 1.5 too.
     "storage_compatibility_version": "v1.0.0",
 }

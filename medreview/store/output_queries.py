@@ -57,9 +57,14 @@ def copies_of(db: Database, run_id: str) -> list[str]:
 
 def with_outputs(db: Database, output_ids: list[str]) -> list[Change]:
     """What a durable write about these outputs refers to, should they be in no snapshot yet."""
+    return with_judgments(db, db.find(Output, id=output_ids)) if db.journal else []
+
+
+def with_judgments(db: Database, outputs: list[Output]) -> list[Change]:
+    """As `with_outputs`, for outputs that have been read already."""
     if db.journal is None:
         return []
-    return put(db.find(Output, id=output_ids)) + put(db.find(Judgment, output=output_ids))
+    return put(outputs) + put(db.find(Judgment, output=[output.id for output in outputs]))
 
 
 def texts(db: Database, output_id: str) -> tuple[str, str, str]:

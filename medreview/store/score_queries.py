@@ -42,10 +42,14 @@ def scored_in_full(db: Database, run_id: str, judge: str) -> set[str]:
 
 
 def checksums(db: Database, run_id: str) -> list[tuple[int, int]]:
-    """These change whenever a call is added, retried or read again."""
-    sql = """SELECT count(*), bit_xor(hash(id, status, grade, length(text), model))
+    """These change whenever a call is added, retried or read again.
+
+    Each row is hashed twice. With one round, the same change in two rows can cancel out.
+    """
+    sql = """SELECT count(*), sum(hash(hash(id, status, grade, length(text), model)))
              FROM outputs WHERE run = $1
-             UNION ALL SELECT count(*), bit_xor(hash(output, judge, scores)) FROM judgments WHERE run = $1"""
+             UNION ALL
+             SELECT count(*), sum(hash(hash(output, judge, scores))) FROM judgments WHERE run = $1"""
     return db.rows(sql, run_id)
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 from medreview.api import files, results, runs
-from medreview.records import Dimension
+from medreview.records import Dimension, Judgment
+from medreview.store.changes import update
 from tests.endpoint import completion, verdict
 from tests.rated import Rater, new_audit, stored_run
 
@@ -140,3 +141,10 @@ def test_the_table_of_outputs_is_searched_sorted_filtered_and_paged(admin):
     assert (items(show="disagree"), items(show="unscored"), items(show="rated")) == ([2], [0, 3], [])
     assert items(search=' "summary 2"', sort="lowest") == [2, 20, 21, 22, 23, 24]
     assert items(search="%") == []
+
+
+def test_the_same_change_to_two_judgments_is_noticed(admin):
+    run = stored_run(admin.db, 2, {"judge-a": [2, 2]})
+    assert results.summaries(admin, [run])[0].dimensions["accuracy"].value == 2
+    admin.db.write(update(Judgment, {"run": run}, scores={"accuracy": 5}))
+    assert results.summaries(admin, [run])[0].dimensions["accuracy"].value == 5

@@ -13,7 +13,8 @@ from medreview.api.access import Caller
 from medreview.audits.standing import Standings
 from medreview.client.sessions import open_workspace, read_settings
 from medreview.errors import MedreviewError, NotAllowed
-from medreview.records import Dimension, Draft, Mark, Output, Rating, RatingForm, SampleEntry
+from medreview.records import Dimension, Draft, Mark, Output, Rating, RatingForm, RunRow, SampleEntry
+from medreview.store import output_queries
 from medreview.store.changes import update
 from tests.rated import Rater, new_audit, order, rate_in_store, stored_run
 
@@ -82,6 +83,28 @@ def test_a_late_or_undone_draft_does_not_come_back_over_a_rating(rater):
     assert rating.revisit(rater.caller, rater.audit, 0).assignment.form.scores == {"accuracy": 1}
     draft(rater, 0, scores={"accuracy": 4}, comment="Fine")
     assert rating.revisit(rater.caller, rater.audit, 0).assignment.form.scores == {"accuracy": 4}
+
+
+def test_saving_the_same_form_again_drops_an_abandoned_draft(rater):
+    position = rater.position()
+    rater.save(position, 5)
+    rating.keep_draft(rater.caller, rater.audit, position, RatingForm(scores={"accuracy": 2}))
+    rater.save(position, 5)
+    assert rating.revisit(rater.caller, rater.audit, position).assignment.form.scores == {"accuracy": 5}
+
+
+def test_a_save_that_waited_for_the_lock_sees_what_was_written_meanwhile(rater, admin, monkeypatch):
+    position, read = rater.position(), output_queries.with_judgments
+    (run,) = results.all_runs(admin)
+
+    def read_and_be_overtaken(db, outputs):
+        db.write(update(Output, {"run": run.id}, status="empty"), update(RunRow, {"id": run.id}, readers=9))
+        return read(db, outputs)
+
+    monkeypatch.setattr(output_queries, "with_judgments", read_and_be_overtaken)
+    with pytest.raises(MedreviewError, match="cannot be rated"):
+        rater.save(position)
+    assert stored(rater) == []
 
 
 def test_a_draft_from_the_hunt_is_kept_but_does_not_jump_the_order(admin):
