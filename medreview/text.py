@@ -19,6 +19,11 @@ def digest(*parts: object) -> str:
     return hashlib.blake2b("\x1f".join(map(str, parts)).encode(), digest_size=8).hexdigest()
 
 
+def text_digest(text: str) -> str:
+    """The same for texts that differ only in their spacing."""
+    return digest(" ".join(text.split()))
+
+
 def draw(*parts: object) -> float:
     """A uniform number in [0, 1) fixed by `parts`: the same on every machine and Python version."""
     return (int(digest(*parts), 16) >> 11) / 2**53

@@ -17,6 +17,7 @@ from medreview.records.audits import (
     Unblinding,
 )
 from medreview.records.base import Figure, Name, Record, new_id, now
+from medreview.records.improvements import DialogueSide, DimensionGain, HeldOutTest, Improvement, Outcome
 from medreview.records.judges import (
     PANEL,
     TUNED,
@@ -24,8 +25,10 @@ from medreview.records.judges import (
     JudgeExample,
     Judgment,
     JudgmentStatus,
+    Lesson,
     Recipe,
     RunJudge,
+    SavedJudge,
 )
 from medreview.records.models import SYSTEM_MESSAGE, Message, ModelSpec, Price, Provider
 from medreview.records.outputs import Output, OutputStatus, output_id
@@ -43,10 +46,14 @@ __all__ = [
     "Adjudication",
     "Audit",
     "AuditQueue",
+    "DialogueSide",
     "Dimension",
+    "DimensionGain",
     "Draft",
     "Figure",
     "Goal",
+    "HeldOutTest",
+    "Improvement",
     "Item",
     "Job",
     "Judge",
@@ -54,10 +61,12 @@ __all__ = [
     "Judgment",
     "JudgmentStatus",
     "Labels",
+    "Lesson",
     "Mark",
     "Message",
     "ModelSpec",
     "Name",
+    "Outcome",
     "Output",
     "OutputStatus",
     "Price",
@@ -74,6 +83,7 @@ __all__ = [
     "RunRow",
     "RunStatus",
     "SampleEntry",
+    "SavedJudge",
     "SavedTask",
     "SkippedRow",
     "TaskSpec",

@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+from datetime import datetime
 from typing import Any, Literal
 
-from medreview.records.base import Record
+from pydantic import Field
+
+from medreview.records.base import Record, now
 from medreview.records.models import ModelSpec
 from medreview.records.outputs import OutputStatus
 
@@ -47,6 +50,36 @@ class Judge(Recipe):
     """A recipe under the hash of its content. It is stored once, however many runs it scores."""
 
     id: str
+
+
+class SavedJudge(Record):
+    """One version of a judge that a team keeps. A version never changes: an edit makes the next."""
+
+    name: str
+    version: int
+    # The id of its recipe.
+    judge: str
+    created: datetime = Field(default_factory=now)
+    # Where its model is, if not at the provider that its name gives, and the variable that holds the key.
+    base_url: str | None = None
+    api_key_var: str | None = None
+    # How it came to be, such as "Edited from strict@1".
+    origin: str = ""
+    # The id of the recipe that it was made from.
+    parent: str | None = None
+
+    @property
+    def key(self) -> str:
+        """What runs and commands call it."""
+        return f"{self.name}@{self.version}"
+
+
+class Lesson(Record):
+    """A dialogue helped to make a judge, and so never counts for it."""
+
+    judge: str
+    # `text.text_digest` of the dialogue's text. Unlike a file's own ids, that is the same in every run.
+    dialogue: str
 
 
 class RunJudge(Record):

@@ -30,6 +30,14 @@ class Job(Record):
     concurrency: int = 32
     deadline: float = 600
     max_cost: float | None = None
+    # The rest is for a trial or a probe: its run or audit, of which `run` is the first run, and its judges'
+    # ids.
+    scope: str = ""
+    judges: list[str] = []
+    # The improvement that it is a step of.
+    improvement: str | None = None
+    # What its judges had cost before it began. Its cap counts only the rest.
+    spent_before: float = 0
 
 
 class RunRow(Record):

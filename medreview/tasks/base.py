@@ -11,7 +11,7 @@ from medreview.errors import MedreviewError
 from medreview.records import Figure, Item, Labels, Message, Record, Rubric, SkippedRow, TaskSpec
 from medreview.stats.arrays import FloatArray, IntArray
 from medreview.tables.table import Table
-from medreview.text import digest, draw, fill, listing
+from medreview.text import digest, draw, fill, listing, text_digest
 
 SAMPLE = "sample"
 SAMPLE_SOURCE = "the bundled, model-written sample"
@@ -170,7 +170,7 @@ def distinct_keys(items: Iterable[Item]) -> list[Item]:
 
 def identify(text: str, *rest: object) -> dict[str, Any]:
     """An item's key and dialogue, from its content, so that they match between runs and files."""
-    dialogue = digest(" ".join(text.split()))
+    dialogue = text_digest(text)
     return {"key": digest(dialogue, *rest), "dialogue": dialogue}
 
 

@@ -13,10 +13,21 @@ CREATE TABLE run_judges (
     run TEXT, id TEXT, position INTEGER, name TEXT, on_panel BOOLEAN, spec JSON, PRIMARY KEY (run, id));
 CREATE TABLE jobs (
     id TEXT PRIMARY KEY, run TEXT, purpose TEXT, created TIMESTAMP, status TEXT, reason TEXT,
-    concurrency INTEGER, deadline DOUBLE, max_cost DOUBLE);
+    concurrency INTEGER, deadline DOUBLE, max_cost DOUBLE,
+    scope TEXT, judges TEXT[], improvement TEXT, spent_before DOUBLE);
 INSERT INTO jobs
-    SELECT 'b' || left(md5(id), 8), id, 'run', created, status, reason, concurrency, deadline, max_cost
+    SELECT 'b' || left(md5(id), 8), id, 'run', created, status, reason, concurrency, deadline, max_cost,
+           '', [], NULL, 0
     FROM runs;
+CREATE TABLE saved_judges (
+    name TEXT, version INTEGER, judge TEXT, created TIMESTAMP, base_url TEXT, api_key_var TEXT, origin TEXT,
+    parent TEXT, PRIMARY KEY (name, version));
+CREATE TABLE lessons (judge TEXT, dialogue TEXT, PRIMARY KEY (judge, dialogue));
+CREATE TABLE dialogue_sides (dialogue TEXT PRIMARY KEY, held_out BOOLEAN);
+CREATE TABLE improvements (
+    id TEXT PRIMARY KEY, created TIMESTAMP, scope TEXT, runs TEXT[], development TEXT[], held_out TEXT[],
+    old_judge TEXT, old_name TEXT, name TEXT, teacher JSON, examples JSON, reply TEXT, guidelines TEXT[],
+    dropped TEXT[], teacher_cost DOUBLE, new_judge TEXT, new_name TEXT, test JSON);
 """
 
 # Each table is written anew, since DuckDB limits what one transaction may alter in a table that it fills.
