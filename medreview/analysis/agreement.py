@@ -124,6 +124,18 @@ def _own_models(evidence: Evidence) -> dict[str, list[str]]:
     return written_by | {PANEL: of_panel, TUNED: of_panel}
 
 
+def _taught_notes(evidence: Evidence) -> list[str]:
+    rated = [evidence.row_of[rating.output] for rating in evidence.ratings]
+    notes = []
+    for name, taught in evidence.taught.items():
+        if dialogues := len(set(evidence.groups[rated][taught[rated]])):
+            whom = name
+            if name in evidence.panel_names:
+                whom += ", and for every panel and corrected estimate that it is part of"
+            notes.append(f"Left out for {whom}: {count(dialogues, 'rated dialogue')} that taught it.")
+    return notes
+
+
 def _notes(evidence: Evidence, subset: str | None) -> list[str]:
     completed, runs, notes = evidence.selection.completed, [matrix.run for matrix in evidence.matrices], []
     if seen := sum(not rating.blind for rating in evidence.ratings):
@@ -141,6 +153,7 @@ def _notes(evidence: Evidence, subset: str | None) -> list[str]:
         )
     if evidence.set_apart:
         notes.append(f"Left out: {count(len(evidence.set_apart), 'rating')} from the hunt for errors.")
+    notes += _taught_notes(evidence)
     if completed and completed.skipped_by_all:
         notes.append(f"Passed over: {count(completed.skipped_by_all, 'output')} that every rater skipped.")
     if completed and completed.passed_over:

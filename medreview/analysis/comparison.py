@@ -14,7 +14,7 @@ import numpy as np
 from medreview.analysis import likeness
 from medreview.analysis.by_clinicians import complete_outputs, selection_for
 from medreview.analysis.entrants import Entrant, entrants_of, pairing_labels
-from medreview.analysis.evidence import Evidence, shared_judges
+from medreview.analysis.evidence import Evidence, Lessons, lessons_in, shared_judges
 from medreview.analysis.leaderboard import Standing, leaderboard
 from medreview.audits.counting import Selection
 from medreview.errors import MedreviewError
@@ -129,8 +129,9 @@ def _pair(db: Database, first: Entrant, second: Entrant) -> Pair:
     judges = shared_judges([first.run, second.run], panel_only=True)
     own_judges = [name for name in judges if name in first.own_judges + second.own_judges]
     other_judges = [name for name in judges if name not in own_judges]
+    lessons = lessons_in(db, [first.run, second.run])
     return Pair(
-        **dict(_differences(sides, selection, judges)),
+        **dict(_differences(sides, selection, judges, lessons)),
         first=first.id,
         second=second.id,
         shared_items=len(shared),
@@ -139,12 +140,14 @@ def _pair(db: Database, first: Entrant, second: Entrant) -> Pair:
         prompt_unknown=not is_one_run and likeness.is_prompt_unknown(first.run, second.run),
         namesakes=likeness.namesakes(first.run, second.run),
         own_judges=own_judges,
-        without_own_judges=_differences(sides, selection, other_judges) if own_judges else None,
+        without_own_judges=_differences(sides, selection, other_judges, lessons) if own_judges else None,
     )
 
 
-def _differences(sides: tuple[_Side, _Side], selection: Selection, judges: list[str]) -> Differences:
-    evidence = [Evidence([side.matrix], [side.complete], selection, judges) for side in sides]
+def _differences(
+    sides: tuple[_Side, _Side], selection: Selection, judges: list[str], lessons: Lessons
+) -> Differences:
+    evidence = [Evidence([side.matrix], [side.complete], selection, judges, lessons) for side in sides]
     dimensions, behind = {}, set(selection.sample or ())
     for dimension in _shared_dimensions(sides[0].matrix.run, sides[1].matrix.run):
         first, second = (

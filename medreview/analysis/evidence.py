@@ -12,9 +12,12 @@ from medreview.records import Audit, Dimension, Rating, Run, RunJudge
 from medreview.scoring.matrix import ScoreMatrix, Texts, codes, matrix_of
 from medreview.stats.arrays import BoolArray, FloatArray, IntArray
 from medreview.stats.scores import Scores, panel_mean
-from medreview.store import run_queries
+from medreview.store import lesson_queries, run_queries
 from medreview.store.database import Database
 from medreview.text import listing
+
+# The dialogues that taught each judge: by its name, and then by the id of the run that they are in.
+Lessons = dict[str, dict[str, set[str]]]
 
 
 @dataclass
@@ -25,6 +28,7 @@ class Evidence:
     kept: list[BoolArray]
     selection: Selection
     judge_names: list[str]
+    lessons: Lessons
 
     def column(self, name: str) -> Texts:
         return np.concatenate(
@@ -78,6 +82,21 @@ class Evidence:
             labels += [model + suffix for model in matrix.models[rows]]
         return np.array(labels, str)
 
+    @cached_property
+    def taught(self) -> dict[str, BoolArray]:
+        """For each judge that any of these outputs' dialogues taught, which outputs those are."""
+        taught = {}
+        for name in self.judge_names:
+            if by_run := self.lessons.get(name):
+                rows = [
+                    dialogue in by_run[matrix.run.id]
+                    for matrix, kept in zip(self.matrices, self.kept, strict=True)
+                    for dialogue in matrix.dialogues[kept]
+                ]
+                if any(rows):
+                    taught[name] = np.array(rows)
+        return taught
+
     def judged(self, dimension: Dimension, names: list[str]) -> FloatArray:
         """A row for each output, and a column for each of these judges."""
         parts = []
@@ -121,6 +140,7 @@ class Evidence:
             lengths=lengths if lengths.any() else None,
             sample=self.sample,
             whole_dialogues=self.selection.whole_dialogues or self._looks_clustered(),
+            taught=self.taught,
         )
 
     def _among(self, outputs: set[str]) -> BoolArray:
@@ -148,6 +168,17 @@ def shared_judges(runs: list[Run], *, panel_only: bool = False) -> list[str]:
     return [judge.name for judge in first if all(any(map(judge.is_same_as, judges)) for judges in others)]
 
 
+def lessons_in(db: Database, runs: list[Run]) -> Lessons:
+    """An imported judge is taken for its namesake in another of the runs, and so shares its lessons."""
+    lessons: Lessons = {}
+    for name, judge_id in {(judge.name, judge.id) for run in runs for judge in run.judges}:
+        if lesson_queries.lessons_of(db, judge_id):
+            for run in runs:
+                dialogues = lessons.setdefault(name, {}).setdefault(run.id, set())
+                dialogues |= lesson_queries.dialogues_that_taught(db, judge_id, run.id)
+    return lessons
+
+
 def gather(db: Database, audit: Audit | None, runs: list[Run], subset: str | None = None) -> Evidence:
     matrices = [matrix_of(db, run) for run in runs]
     kept = [matrix.status == "ok" for matrix in matrices]
@@ -164,7 +195,7 @@ def gather(db: Database, audit: Audit | None, runs: list[Run], subset: str | Non
         if subset not in (known := subsets_of(matrices)):
             raise MedreviewError(f"There is no subset {subset!r}. Available: {listing(known) or 'none'}.")
         kept = [rows & (matrix.subsets == subset) for matrix, rows in zip(matrices, kept, strict=True)]
-    return Evidence(matrices, kept, selection, shared_judges(runs))
+    return Evidence(matrices, kept, selection, shared_judges(runs), lessons_in(db, runs))
 
 
 def evidence_of(db: Database, scope: str, subset: str | None = None) -> tuple[Audit | None, Evidence]:

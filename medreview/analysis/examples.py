@@ -62,8 +62,10 @@ def examples(db: Database, scope: str, subset: str | None, pick: Pick) -> Exampl
     ratings = evidence.set_apart if pick.which == "hunted" else evidence.ratings
     if pick.which == "hunted":
         rows = sorted({evidence.row_of[rating.output] for rating in ratings})
-    else:
+    elif pick.which == "clinicians" or pick.judge is None:
         rows = _rows(scores, members, pick)
+    else:
+        rows = _rows(scores.counting_for(pick.judge), members, pick)
 
     start = (max(pick.page, 1) - 1) * PAGE_SIZE
     ids = [evidence.ids[row] for row in rows[start : start + PAGE_SIZE]]

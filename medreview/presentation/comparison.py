@@ -65,6 +65,10 @@ def pair_cards(pair: Pair, names: dict[str, str]) -> list[Card]:
         return [Card(title, [finding])]
     findings = [_reward_finding(pair, first, second), *_clinicians_findings(pair, first, second)]
     notes = [_basis(pair, first, second), HOW_TO_READ]
+    if taught := max((cell.clinicians.taught for cell in pair.dimensions.values()), default=0):
+        notes.append(
+            f"The clinicians' differences leave out {count(taught, 'rated dialogue')} that taught a judge."
+        )
     if pair.prompt_unknown:
         notes.append("Whether the two had the same prompt is unknown, since an import does not say.")
     card = Card(title, findings, _cautions(pair), _chart(pair), _table(pair), notes)

@@ -274,8 +274,12 @@ def _by_scorer(
     rows = []
     for scorer in result.scorers:
         judge = result.of(scorer)
-        gaps = f"no score for {judge.failures:,} of {result.rated:,}" if judge.failures else ""
-        rows.append([Cell(scorer_title(scorer), gaps), *cells(judge)])
+        gaps = []
+        if judge.taught:
+            gaps.append(f"without {count(judge.taught, 'output')} that taught it")
+        if judge.failures:
+            gaps.append(f"no score for {judge.failures:,} of {result.rated - judge.taught:,}")
+        rows.append([Cell(scorer_title(scorer), "; ".join(gaps)), *cells(judge)])
     return Grid(name, ["Judge", *headers], rows)
 
 

@@ -1,6 +1,6 @@
 """Everything that one dimension's scores say about its judges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -32,6 +32,8 @@ from medreview.stats.thresholds import DEFAULT_HALF_WIDTH, MIN_KAPPA, STRICT_EPS
 from medreview.stats.tuning import TunedPanel, tune, why_not_tuned
 from medreview.stats.uses import ScoreUse, fit_to_score
 from medreview.stats.verdicts import Verdict, VerdictInputs, verdict
+
+_ALL_TAUGHT = "Every rated dialogue taught it, so none counts. Rate some others."
 
 
 class Clinician(Record):
@@ -91,10 +93,12 @@ class JudgeAssessment(Scorer):
     # Rated outputs that it gave no score.
     failures: int
     failure_rate: float | None
+    # Rated outputs whose dialogues taught it, or one of its members. They are in none of its figures.
+    taught: int
     qwk_approximate: bool
     # On the outputs with two or more ratings, to set beside the clinicians' own.
     qwk_overlapped: Figure
-    # On the outputs that every judge scored, to set beside another judge's.
+    # On the outputs that every judge scored and that taught none, to set beside another judge's.
     qwk_shared: Figure
     # The judge's minus the clinicians', on the same outputs: D and K.
     loo_mae_gap: Figure
@@ -162,13 +166,23 @@ class Assessment(Record):
 
 @dataclass(frozen=True)
 class _Bench:
-    """What every judge of one dimension is set against."""
+    """What a scorer is set against: the ratings that count for it."""
 
     scores: Scores
     ratings: Ratings
     humans: Humans
     ranking: Ranking
     scorers: int
+    # Rated outputs that are left out.
+    taught: int = 0
+
+    def for_scorer(self, scorer: str) -> "_Bench":
+        counted = self.scores.counting_for(scorer)
+        if counted is self.scores:
+            return self
+        ratings = Ratings(counted)
+        taught = int(self.ratings.rated.sum() - ratings.rated.sum())
+        return replace(self, scores=counted, ratings=ratings, ranking=Ranking(counted), taught=taught)
 
 
 def assess(scores: Scores, *, half_width: float | None = None) -> Assessment:
@@ -179,7 +193,7 @@ def assess(scores: Scores, *, half_width: float | None = None) -> Assessment:
     # The panel of a single judge is that judge again, and no further scorer.
     scorers = len(scores.judge_names) + (len(scores.panel_names) > 1) + (tuned is not None)
     bench = _Bench(scores, ratings, humans, Ranking(scores), scorers)
-    judges = {name: _judge(bench, members) for name, members in panels.items()}
+    judges = {name: _judge(bench.for_scorer(name), members) for name, members in panels.items()}
     run = whole_run(scores, half_width or scores.dimension.span * DEFAULT_HALF_WIDTH)
     return Assessment(
         outputs=len(scores.groups),
@@ -190,7 +204,7 @@ def assess(scores: Scores, *, half_width: float | None = None) -> Assessment:
         humans=humans,
         baseline=_baseline(ratings),
         judges=judges,
-        tuned=_tuned(bench, tuned) if tuned else None,
+        tuned=_tuned(bench.for_scorer(TUNED), tuned) if tuned else None,
         why_not_tuned=why_not_tuned(scores),
         clinicians_disagree=side(humans.qwk, of=MIN_KAPPA) < 0,
         judge_pairs=_judge_pairs(scores),
@@ -288,24 +302,29 @@ def _judge(bench: _Bench, members: FloatArray) -> JudgeAssessment:
         clinicians_qwk=humans.qwk,
         ceiling=ratings.ceiling,
     )
-    shared = present(panel_mean(scores.judges[ratings.rows]))
+    shared = (present(panel_mean(scores.judges)) & ~scores.taught_any(scores.judge_names))[ratings.rows]
+    none_shared = "no rated output was scored by every judge" + (" and taught none" if scores.taught else "")
     bias = mean_difference(mean).figure()
     by_length = length_bias(mean, None if scores.lengths is None else scores.lengths[ratings.rows])
     judged, ranked = verdict(inputs), Ranked(mean)
+    uses = Uses(
+        score=fit_to_score(judged.tier, inputs, bias, dimension),
+        rank=bench.ranking.fit_of(everywhere, bench.scorers),
+        screen=fit_to_screen(ratings, harm, judge),
+    )
+    if bench.taught and not rated:
+        uses = uses.but(score=uses.score.but(reason=_ALL_TAUGHT), screen=uses.screen.but(reason=_ALL_TAUGHT))
     return JudgeAssessment(
         **dict(scorer),
-        uses=Uses(
-            score=fit_to_score(judged.tier, inputs, bias, dimension),
-            rank=bench.ranking.fit_of(everywhere, bench.scorers),
-            screen=fit_to_screen(ratings, harm, judge),
-        ),
+        uses=uses,
         verdict=judged,
         run_mean=clustered_means({"mean": everywhere}, scores.groups, on_scale=["mean"])["mean"],
         failures=failures,
+        taught=bench.taught,
         failure_rate=inputs.failure_rate if rated else None,
         qwk_approximate=ratings.too_few_for_kappa(scorer.qwk.n),
         qwk_overlapped=overlapped.figure(),
-        qwk_shared=qwk(each.within(shared, "no rated output was scored by every judge")).figure(),
+        qwk_shared=qwk(each.within(shared, none_shared)).figure(),
         loo_mae_gap=inputs.loo_mae_gap,
         qwk_gap=inputs.qwk_gap,
         baseline_gap=inputs.baseline_gap,
@@ -325,7 +344,8 @@ def _judge_pairs(scores: Scores) -> list[JudgePair]:
     bootstrap, items = Bootstrap(scores.groups), np.arange(len(scores.groups))
     compared = []
     for (first, a), (second, b) in combinations(zip(scores.judge_names, scores.judges.T, strict=True), 2):
-        pairs = Pairs.of(bootstrap, items, a, b, "no output was scored by both judges")
+        untaught = np.where(scores.taught_any([first, second]), np.nan, a)
+        pairs = Pairs.of(bootstrap, items, untaught, b, "no output was scored by both judges")
         exact = exact_agreement(pairs, scores.dimension)
         compared.append(JudgePair(first=first, second=second, qwk=qwk(pairs).figure(), exact=exact))
     return compared

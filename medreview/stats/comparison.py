@@ -7,7 +7,7 @@ from scipy.special import stdtr, stdtrit
 
 from medreview.records import Dimension, Figure, Record
 from medreview.stats import ppi
-from medreview.stats.arrays import FloatArray, IntArray, denoise, group_means, present, row_means
+from medreview.stats.arrays import BoolArray, FloatArray, IntArray, denoise, group_means, present, row_means
 from medreview.stats.bootstrap import clustered_error
 from medreview.stats.scores import Scores, direction, panel_mean
 from medreview.stats.thresholds import ALPHA, MIN_DIALOGUES, MIN_SAMPLE, TOLERANCE
@@ -26,6 +26,8 @@ class Contrast(Record):
     wins: int = 0
     ties: int = 0
     losses: int = 0
+    # Rated dialogues that are left out because they taught one of the judges.
+    taught: int = 0
 
     def reversed(self) -> "Contrast":
         """The second minus the first."""
@@ -61,7 +63,12 @@ def compare(a: Scores, b: Scores) -> Difference:
 
     if (a.dimension.scale, direction(a.dimension)) == (b.dimension.scale, direction(b.dimension)):
         judges = _by_judges(gap(panel_mean(judges_a), panel_mean(judges_b)), a.dimension)
-        clinicians = _by_clinicians(a, b, shared, gap(ppi.prediction(judges_a), ppi.prediction(judges_b)))
+        taught = np.union1d(a.groups[a.taught_any(names)], b.groups[b.taught_any(names)])
+        predicted = gap(
+            ppi.prediction(judges_a, np.isin(a.groups, taught)),
+            ppi.prediction(judges_b, np.isin(b.groups, taught)),
+        )
+        clinicians = _by_clinicians(a, b, shared, predicted, np.isin(shared, taught))
     else:
         judges = clinicians = Contrast(difference=Figure(reason="the runs use different scales"))
     return Difference(
@@ -117,7 +124,10 @@ def _by_judges(gaps: FloatArray, dimension: Dimension) -> Contrast:
     return _contrast(gaps, dimension, Figure(value=mean, low=low, high=high, n=n), p)
 
 
-def _by_clinicians(a: Scores, b: Scores, shared: IntArray, predicted: FloatArray) -> Contrast:
+def _by_clinicians(
+    a: Scores, b: Scores, shared: IntArray, predicted: FloatArray, taught: BoolArray
+) -> Contrast:
+    """`predicted` and `taught` have a value for each of the `shared` dialogues."""
     if a.sample is None or b.sample is None:
         return Contrast(difference=Figure(reason=ppi.UNKNOWN_SELECTION))
     # Each clinician is set against themselves, so that their own leniency cancels.
@@ -129,18 +139,27 @@ def _by_clinicians(a: Scores, b: Scores, shared: IntArray, predicted: FloatArray
         by_rater[:, column] -= _by_dialogue(given_b[:, column], b.groups, shared)
     gaps = row_means(by_rater)
 
-    # Which clinician (columns) rated which output of the sampled dialogues (rows).
-    sampled = shared[present(gaps)]
-    given = present(np.vstack([given_a[np.isin(a.groups, sampled)], given_b[np.isin(b.groups, sampled)]]))
-    everything = len(sampled) == len(shared) and bool(given.any(axis=1).all())
+    def who_rated(dialogues: IntArray) -> BoolArray:
+        """Which clinician (columns) rated which output of these dialogues (rows)."""
+        return present(
+            np.vstack([given_a[np.isin(a.groups, dialogues)], given_b[np.isin(b.groups, dialogues)]])
+        )
+
+    everything = bool(present(gaps).all() and who_rated(shared).any(axis=1).all())
+    # Unless everything is rated, the judges correct the ratings, so those that taught them are left out.
+    left_out = present(gaps) & taught & (not everything)
+    gaps[left_out] = np.nan
     if everything and len(shared) >= MIN_SAMPLE:
         # Nothing is left to predict, but whether the lead holds on dialogues like these is still in doubt.
         predicted = np.zeros(len(shared))
     elif plain := ppi.without_fit(gaps, "shared dialogue", everything_rated=everything):
-        return _contrast(gaps, a.dimension, plain)
+        if left_out.any():
+            plain = plain.but(reason=f"{plain.reason} {ppi.BESIDES_TAUGHT}")
+        return _contrast(gaps, a.dimension, plain).but(taught=int(left_out.sum()))
+    given = who_rated(shared[present(gaps)])
     span = a.dimension.scale[1] - a.dimension.scale[0]
     fit = ppi.fit(gaps, predicted, (-span, span), complete=bool(given[:, given.any(axis=0)].all()))
-    return _contrast(gaps, a.dimension, fit.figure(), fit.p_value())
+    return _contrast(gaps, a.dimension, fit.figure(), fit.p_value()).but(taught=int(left_out.sum()))
 
 
 def _sampled(run: Scores, raters: list[str]) -> FloatArray:

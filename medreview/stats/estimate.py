@@ -4,9 +4,9 @@ from math import ceil
 
 import numpy as np
 
-from medreview.records import Figure, Record
+from medreview.records import PANEL, Figure, Record
 from medreview.stats import ppi
-from medreview.stats.arrays import distinct, group_means, present, recode, row_means
+from medreview.stats.arrays import FloatArray, IntArray, distinct, group_means, present, recode, row_means
 from medreview.stats.scores import Scores
 
 
@@ -34,23 +34,45 @@ def whole_run(scores: Scores, half_width: float) -> WholeRun:
         return WholeRun(corrected=unknown, clinicians_only=unknown)
     unit = recode(scores.groups) if scores.whole_dialogues else np.arange(len(scores.groups))
     units = distinct(unit)
-    means = np.where(scores.sample, row_means(scores.humans), np.nan)
-    rated = group_means(means, unit, units)
+    is_all_rated = bool(present(_sampled(scores)).any(axis=1).all())
     noun = "dialogue" if scores.whole_dialogues else "output"
-    if plain := ppi.without_fit(rated, noun, everything_rated=bool(present(means).all())):
+    if plain := ppi.without_fit(_unit_means(scores, unit), noun, everything_rated=is_all_rated):
         return WholeRun(corrected=plain, clinicians_only=plain)
 
-    given = present(scores.humans) & scores.sample[:, None]
-    clinicians = present(scores.humans).any(axis=0)
-    complete = bool(given[present(rated)[unit]][:, clinicians].all())
-    predicted = group_means(ppi.prediction(scores.panel), unit, units)
-    helped = ppi.fit(rated, predicted, scores.dimension.scale, complete=complete)
-    alone = ppi.fit(rated, np.zeros(units), scores.dimension.scale, complete=complete)
+    def fit(of: Scores, predicted: FloatArray) -> ppi.Fit:
+        return ppi.fit(_unit_means(of, unit), predicted, of.dimension.scale, complete=_is_complete(of, unit))
+
+    clinicians_only = fit(scores, np.zeros(units)).figure()
+    # The panel is part of the corrected estimate, so the ratings that taught it are not.
+    counted, taught = scores.counting_for(PANEL), scores.taught_scorer(PANEL)
+    if too_few := ppi.without_fit(_unit_means(counted, unit), noun, everything_rated=False):
+        corrected = too_few.but(reason=f"{too_few.reason} {ppi.BESIDES_TAUGHT}")
+        return WholeRun(corrected=corrected, clinicians_only=clinicians_only)
+
+    helped = fit(counted, group_means(ppi.prediction(scores.panel, taught), unit, units))
+    alone = fit(counted, np.zeros(units))
     more = helped.size_for(half_width) - helped.n
+    ratings = present(_sampled(counted)).sum()
     return WholeRun(
         corrected=helped.figure(),
-        clinicians_only=alone.figure(),
+        clinicians_only=clinicians_only,
         slope=helped.slope,
         gain=alone.variance(alone.n) / helped.variance(helped.n),
-        needed=Needed(half_width=half_width, units=more, ratings=ceil(more * given.sum() / helped.n)),
+        needed=Needed(half_width=half_width, units=more, ratings=ceil(more * ratings / helped.n)),
     )
+
+
+def _sampled(scores: Scores) -> FloatArray:
+    """The ratings of the random sample, a column for each clinician."""
+    assert scores.sample is not None
+    return np.where(scores.sample[:, None], scores.humans, np.nan)
+
+
+def _unit_means(scores: Scores, unit: IntArray) -> FloatArray:
+    return group_means(row_means(_sampled(scores)), unit, distinct(unit))
+
+
+def _is_complete(scores: Scores, unit: IntArray) -> bool:
+    """Whether every clinician rated all of every sampled unit."""
+    in_sampled_unit, clinicians = present(_unit_means(scores, unit))[unit], present(scores.humans).any(axis=0)
+    return bool(present(_sampled(scores))[in_sampled_unit][:, clinicians].all())

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from medreview.records import Figure
-from medreview.stats.arrays import FloatArray, present
+from medreview.stats.arrays import BoolArray, FloatArray, present
 from medreview.stats.bootstrap import Z
 from medreview.stats.thresholds import ALPHA, MAX_CORRECTED_FRACTION, MIN_SAMPLE, TOLERANCE
 
 UNKNOWN_SELECTION = "selection unknown: the rated outputs may not be a random sample"
+BESIDES_TAUGHT = "besides those that taught a judge of the panel"
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,14 @@ def without_fit(rated: FloatArray, unit: str, *, everything_rated: bool) -> Figu
     return None
 
 
-def prediction(judges: FloatArray) -> FloatArray:
-    """The panel's mean for every output. Gaps take the judge's own mean, which costs precision only."""
+def prediction(judges: FloatArray, taught: BoolArray | None = None) -> FloatArray:
+    """The panel's mean for every output. Gaps take the judge's own mean, which costs precision only.
+
+    An output that `taught` the panel is a gap too. The panel scores it unlike the others, so a correction
+    that was measured on the others does not hold for it.
+    """
+    if taught is not None:
+        judges = np.where(taught[:, None], np.nan, judges)
     answered = judges[:, present(judges).any(axis=0)]
     if not answered.size:
         return np.zeros(len(judges))

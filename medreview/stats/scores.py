@@ -1,13 +1,18 @@
-"""The input to the statistics: one run's scores on one dimension."""
+"""The input to the statistics: one run's scores on one dimension.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+A judge may have been taught from some dialogues' ratings. It would agree with those ratings even if it had
+only memorised them, so they never count for it, nor for a panel that it is on. Whatever sets a scorer against
+the clinicians starts from `Scores.counting_for`.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from medreview.records import PANEL, Dimension
+from medreview.records import PANEL, TUNED, Dimension
 from medreview.stats.arrays import BoolArray, FloatArray, IntArray
 from medreview.stats.thresholds import TOLERANCE
 
@@ -38,6 +43,8 @@ class Scores:
     models: NDArray[Any] | None = None
     # The rubric's other dimensions, each with the panel's mean for every output.
     other_dimensions: Sequence[tuple[Dimension, FloatArray]] = ()
+    # By the name of each judge that was taught, the outputs whose dialogues taught it.
+    taught: Mapping[str, BoolArray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for table, names in ((self.humans, self.raters), (self.judges, self.judge_names)):
@@ -59,6 +66,24 @@ class Scores:
         """The columns behind each name that gets results: a judge's own, and its members' for the panel."""
         alone = {name: self.judges[:, [column]] for column, name in enumerate(self.judge_names)}
         return {**alone, PANEL: self.panel} if alone else {}
+
+    def taught_any(self, judges: Iterable[str]) -> BoolArray:
+        """The outputs whose dialogues taught any of these judges."""
+        rows = np.zeros(len(self.groups), bool)
+        for judge in judges:
+            rows |= self.taught.get(judge, False)
+        return rows
+
+    def taught_scorer(self, scorer: str) -> BoolArray:
+        """The outputs that do not count for a judge, the panel or the tuned panel."""
+        return self.taught_any(self.panel_names if scorer in (PANEL, TUNED) else [scorer])
+
+    def counting_for(self, scorer: str) -> "Scores":
+        """As if nobody had rated what taught it. Blanking its own scores would look like failures."""
+        taught = self.taught_scorer(scorer)
+        if not taught.any():
+            return self
+        return replace(self, humans=np.where(taught[:, None], np.nan, self.humans), harm=self.harm & ~taught)
 
 
 def panel_mean(members: FloatArray) -> FloatArray:

@@ -49,5 +49,8 @@ FOLDS = 5
 RIDGE_PENALTY = 20
 MAX_STRETCH = 2
 
+# From this test of a judge against one held-out half, a gain may be luck.
+TESTS_BEFORE_WARNING = 3
+
 # A length bias is stated only where the longest output is about 1.4 times the shortest, or more.
 MIN_DOUBLINGS = 0.5

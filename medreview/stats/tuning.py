@@ -7,6 +7,7 @@ the mean, so they are stretched back towards the clinicians' spread.
 
 A rated output's score always comes from a fit that never saw its dialogue. So the tuned panel can be assessed
 like any judge, and gains nothing by memorising. Outputs that nobody rated get the fit on all the ratings.
+Dialogues that taught a judge of the panel are in no fit.
 """
 
 from dataclasses import dataclass
@@ -45,11 +46,11 @@ def why_not_tuned(scores: Scores) -> str | None:
     """What keeps a tuned panel from being fitted, if anything does."""
     if not scores.panel.size:
         return "there is no panel to tune"
-    usable = present(row_means(scores.humans)) & present(panel_mean(scores.panel))
+    usable = present(row_means(scores.counting_for(PANEL).humans)) & present(panel_mean(scores.panel))
     if usable.sum() < MIN_TUNING_OUTPUTS:
-        return (
-            f"it needs {MIN_TUNING_OUTPUTS} rated outputs that the whole panel scored, and has {usable.sum()}"
-        )
+        untaught = " and that taught none of it" if scores.taught_scorer(PANEL).any() else ""
+        needed = f"{MIN_TUNING_OUTPUTS} rated outputs that the whole panel scored{untaught}"
+        return f"it needs {needed}, and has {usable.sum()}"
     if (dialogues := distinct(scores.groups[usable])) < FOLDS:
         return f"it needs ratings of {FOLDS} different dialogues, and has {dialogues}"
     return None
@@ -59,7 +60,7 @@ def tune(scores: Scores) -> TunedPanel | None:
     if why_not_tuned(scores):
         return None
     names, features = _features(scores)
-    target = _to_common_scale(row_means(scores.humans), scores.dimension)
+    target = _to_common_scale(row_means(scores.counting_for(PANEL).humans), scores.dimension)
     rated = np.flatnonzero(present(target) & present(features[:, 0]))
 
     on_all = _fit(features[rated], target[rated])

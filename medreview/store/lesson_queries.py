@@ -12,12 +12,17 @@ from medreview.store.database import Database
 from medreview.text import text_digest
 
 
+def lesson_key(dialogue: str, text: str) -> str:
+    """What a lesson calls one text of a dialogue. A dialogue without a text stands for itself."""
+    return text_digest(text) if text else dialogue
+
+
 @kept_until_changed(Item, most=8)
 def text_digests(db: Database, run_id: str) -> dict[str, set[str]]:
-    """For each dialogue of a run, those of its texts. One without a text stands for itself."""
+    """For each dialogue of a run, those of its texts."""
     digests = defaultdict(set)
     for dialogue, text in db.rows("SELECT dialogue, input FROM items WHERE run = ?", run_id):
-        digests[dialogue].add(text_digest(text) if text else dialogue)
+        digests[dialogue].add(lesson_key(dialogue, text))
     return dict(digests)
 
 

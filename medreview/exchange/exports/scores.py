@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from medreview.analysis.evidence import gather
 from medreview.analysis.tuned_scores import TunedScores
 from medreview.records import Adjudication, Rating, Run
-from medreview.store import output_queries
+from medreview.store import lesson_queries, output_queries
 from medreview.store.database import Database
 from medreview.store.output_queries import Case
 from medreview.tables.write import Shape
@@ -44,6 +44,7 @@ COLUMNS: dict[str, Shape] = {
     "definition": str,
     "on_panel": bool,
     "tuned_score": float,
+    "taught": bool,
 }
 
 
@@ -65,9 +66,11 @@ def scores(
     definition = run.task.model_dump_json(
         include={"name", "rubric", "judge_prompt", "labels", "has_answer_key"}
     )
+    taught = {judge.id: lesson_queries.dialogues_that_taught(db, judge.id, run.id) for judge in run.judges}
     for case in output_queries.cases(db, run):
         # An output that nobody scored gets blank rows: a sheet to fill in, and part of the run on import.
-        for scored in [*_judgments(run, case), *by_people[case.output.id]] or [Scored({"kind": "human"})]:
+        given = [*_judgments(run, case, taught), *by_people[case.output.id]]
+        for scored in given or [Scored({"kind": "human"})]:
             for row in _rows(run, case, scored):
                 tuned_score = tuned.get(row["dimension"], {}).get(case.output.id)
                 yield row | {"definition": definition, "tuned_score": tuned_score}
@@ -115,10 +118,16 @@ def _adjudications(db: Database, run: Run, alias: Callable[[str], str]) -> Itera
         yield decision.output, Scored(cells, decision.scores)
 
 
-def _judgments(run: Run, case: Case) -> Iterator[Scored]:
+def _judgments(run: Run, case: Case, taught: dict[str, set[str]]) -> Iterator[Scored]:
+    """`taught` has the dialogues that taught each judge, by its id."""
     given = case.in_order(run)
     for judge in run.judges:
-        cells = {"rater": judge.name, "kind": "judge", "on_panel": judge.on_panel}
+        cells = {
+            "rater": judge.name,
+            "kind": "judge",
+            "on_panel": judge.on_panel,
+            "taught": case.item.dialogue in taught[judge.id],
+        }
         if judgment := given.get(judge.name):
             yield Scored(cells | {"status": judgment.status}, judgment.scores, judgment.explanations)
         else:

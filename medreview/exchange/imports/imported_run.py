@@ -53,6 +53,8 @@ class ImportedRun:
     judgments: list[Judgment] = field(default_factory=list)
     ratings: list[Rating] = field(default_factory=list)
     adjudications: list[Adjudication] = field(default_factory=list)
+    # A judge's id and an output's, wherever the output's dialogue taught the judge.
+    taught: set[tuple[str, str]] = field(default_factory=set)
 
     @property
     def parts(self) -> tuple[Sequence[Record], ...]:

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 from medreview.errors import MedreviewError
 from medreview.exchange.imports.imported_run import ImportedRun
-from medreview.records import Adjudication, Judgment, Output, Rating, Run, output_id
-from medreview.store import rating_queries, run_queries
+from medreview.records import Adjudication, Item, Judgment, Lesson, Output, Rating, Run, output_id
+from medreview.store import lesson_queries, rating_queries, run_queries
 from medreview.store.changes import Change, insert, put, update
 from medreview.store.database import Database
 from medreview.text import digest
@@ -17,9 +17,10 @@ _PSEUDONYM = re.compile(r"rater_\d+")
 def as_new_run(db: Database, imported: ImportedRun) -> tuple[Run, list[Change]]:
     run = imported.run.but(fingerprint=imported.fingerprint())
     existing = next(iter(run_queries.find_runs(db, fingerprint=run.fingerprint)), None)
+    lessons = _new_lessons(db, imported.taught, imported.items, imported.outputs)
     if existing is None:
         rows = [change for part in imported.parts for change in insert(part)]
-        return run, run_queries.insert_run(run, imported.recipes) + rows
+        return run, run_queries.insert_run(run, imported.recipes) + rows + lessons
     stored_id = {
         output.id: output_id(existing.id, output.item, output.rollout) for output in imported.outputs
     }
@@ -34,7 +35,7 @@ def as_new_run(db: Database, imported: ImportedRun) -> tuple[Run, list[Change]]:
     if len(by_model) > 1 and db.count(Output, run=existing.id, model=existing.writer.name) == len(stored_id):
         for model, outputs in by_model.items():
             changes += update(Output, {"id": outputs}, model=model)
-    return existing, changes
+    return existing, changes + lessons
 
 
 def into_run(db: Database, imported: ImportedRun) -> tuple[Run, list[Change]]:
@@ -45,10 +46,30 @@ def into_run(db: Database, imported: ImportedRun) -> tuple[Run, list[Change]]:
         db, run, imported.ratings
     )
     changes += insert(_new_adjudications(db, run, imported.adjudications))
+    if imported.taught:
+        changes += _new_lessons(db, imported.taught, db.find(Item, run=run.id), db.find(Output, run=run.id))
     known = {judge.name for judge in run.judges}
     if added := [judge for judge in imported.run.judges if judge.name not in known]:
         changes += put(imported.recipes) + insert(added)
     return run, changes
+
+
+def _new_lessons(
+    db: Database, taught: set[tuple[str, str]], items: list[Item], outputs: list[Output]
+) -> list[Change]:
+    item_at = {item.position: item for item in items}
+    item_of = {output.id: item_at[output.item] for output in outputs}
+    lessons = {
+        (judge, lesson_queries.lesson_key(item_of[output].dialogue, item_of[output].input))
+        for judge, output in taught
+    }
+    return insert(
+        [
+            Lesson(judge=judge, dialogue=dialogue)
+            for judge, dialogue in sorted(lessons)
+            if dialogue not in lesson_queries.lessons_of(db, judge)
+        ]
+    )
 
 
 def _new_judgments(db: Database, run: Run, incoming: list[Judgment]) -> list[Judgment]:

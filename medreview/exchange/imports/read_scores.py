@@ -154,6 +154,8 @@ def _with_scores(imported: ImportedRun, table: ScoreTable, outputs: dict[str, st
         common: dict[str, Any] = {"run": imported.run.id, "output": output, "scores": entry.scores}
         if kind == "judge":
             judge = imported.judge_id(rater, on_panel=remarks.on_panel[entry.row] is not False)
+            if any(remarks.taught[row] for row in entry.rows.values()):
+                imported.taught.add((judge, output))
             if status := remarks.status(entry, size):
                 reasons = remarks.reasons(entry)
                 imported.judgments.append(
@@ -179,7 +181,7 @@ class _Remarks:
         self.harm, self.disputed, self.blind, self.counted = (
             table.values(name, _flag) for name in ("harm", "disputed", "blind", "counted")
         )
-        self.on_panel = table.values("on_panel", _flag)
+        self.on_panel, self.taught = table.values("on_panel", _flag), table.values("taught", _flag)
         self.statuses = table.values(
             "status", lambda text: None if text == "skipped" else _one_of(JudgmentStatus, text)
         )

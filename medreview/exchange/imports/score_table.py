@@ -28,6 +28,7 @@ _FLAGS = ("harm", "disputed", "blind")
 _OWN = (
     *("status", "skip_reason", "revision", "counted", "selection", "seconds", "created", "on_panel"),
     *("task", "scale", "unsafe_at", "higher_is_better", "output_status", "task_reward", "definition"),
+    "taught",
 )
 
 # An output's name in the table, the kind of rater, the rater, and the revision.

@@ -58,7 +58,7 @@ def render_report(db: Database, scope: str, *, texts: bool, names: bool) -> str:
         "comparisons": cards(compared) if compared else [],
         "chapters": [chapter for chapter in chapters if chapter.sections],
         "alias": alias,
-        "methods": methods.paragraphs(audits, evidence, assessed),
+        "methods": methods.paragraphs(db, audits, evidence, assessed),
         "rubric": assessed.rubric,
         "prompts": methods.prompts(db, runs),
         "topics": appendix.topics(assessed, evidence, audits),

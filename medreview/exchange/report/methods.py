@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from medreview.analysis.agreement import Agreement
 from medreview.analysis.evidence import Evidence
+from medreview.exchange.report import teaching
 from medreview.models.services import host
 from medreview.records import Audit, ModelSpec, Rating, Run
 from medreview.settings import VERSION
@@ -22,9 +23,10 @@ def audits_behind(db: Database, audit: Audit | None, agreement: Agreement) -> li
     return [other for other in db.find(Audit, "created") if other.id in used]
 
 
-def paragraphs(audits: list[Audit], evidence: Evidence, agreement: Agreement) -> list[str]:
+def paragraphs(db: Database, audits: list[Audit], evidence: Evidence, agreement: Agreement) -> list[str]:
     return [
         *map(_generation, evidence.runs),
+        *teaching.paragraphs(db, evidence),
         _rating(audits, evidence, agreement),
         _statistics(agreement),
         *([_uses()] if agreement.ratings and agreement.judges else []),
