@@ -11,9 +11,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from pydantic import TypeAdapter
 
 from medreview.errors import NotAllowed, plain_errors
-from medreview.models.providers import ProviderRegistry, provider_variables
-from medreview.records import Provider, Role
+from medreview.models.providers import ModelChoice, ProviderRegistry, provider_variables
+from medreview.records import Provider, Role, SavedJudge
 from medreview.store.database import Database
+from medreview.tasks.downloads import is_hub_id
 from medreview.workspace import Workspace
 
 P = ParamSpec("P")
@@ -61,7 +62,9 @@ class Caller:
         saved = self.db.find(Provider, "name")
         if self.variables is not None:
             return ProviderRegistry(self.variables, saved)
-        return ProviderRegistry(provider_variables(os.environ), saved, self.workspace.typed_keys)
+        # Only a command can give a saved judge its variable, so a browser cannot choose where that key goes.
+        variables = provider_variables(os.environ, [judge.api_key_var for judge in self.db.find(SavedJudge)])
+        return ProviderRegistry(variables, saved, self.workspace.typed_keys)
 
     def check_path(self, path: str | Path) -> None:
         if not self.is_local and not (
@@ -70,6 +73,17 @@ class Caller:
             raise NotAllowed(
                 "A path on the server cannot be named from the browser. Upload the file instead."
             )
+
+    def check_models(self, choices: list[ModelChoice]) -> None:
+        for choice in [] if self.is_local else choices:
+            if choice.key_var or choice.file:
+                raise NotAllowed(
+                    "The server's variables cannot be named from the browser. Enter the key instead."
+                )
+            if choice.name.startswith("local:") and not is_hub_id(choice.name.removeprefix("local:")):
+                raise NotAllowed(
+                    "In the browser, a local model is named by its Hub id, such as local:owner/name."
+                )
 
 
 def require_role(caller: Caller, role: Role) -> None:

@@ -2,21 +2,20 @@
 
 from medreview.analysis.summary import Usage, usage_of
 from medreview.api.access import Caller, operation
-from medreview.errors import MedreviewError, NotAllowed
-from medreview.jobs import control, panel, plan, rereading
+from medreview.errors import MedreviewError
+from medreview.jobs import backlog, control, panel, plan, rereading
+from medreview.jobs.forecast import Forecast, forecast
 from medreview.jobs.plan import Launch, Preview
 from medreview.jobs.progress import Progress
 from medreview.jobs.rereading import Rereading
 from medreview.models.credentials import Credentials
 from medreview.models.providers import ModelChoice
-from medreview.models.services import destination
-from medreview.records import Audit, ModelSpec, Output, Record, Run, RunRow
+from medreview.records import Audit, ModelSpec, Record, Run, RunRow
 from medreview.store import rating_queries, run_queries, score_queries
 from medreview.store.changes import update
 from medreview.store.removal import without_run
 from medreview.tasks import catalogue
 from medreview.tasks.base import SAMPLE, TaskChoice
-from medreview.tasks.downloads import is_hub_id
 from medreview.text import count, storable
 
 
@@ -97,21 +96,20 @@ def resume(
 
 
 @operation("admin")
-def preview_judges(caller: Caller, run: str, judges: list[ModelChoice]) -> tuple[int, list[str]]:
-    """How many calls adding these judges would take, and the hosts that would receive text."""
-    _check_models(caller, judges)
+def preview_judges(caller: Caller, run: str, judges: list[ModelChoice]) -> Forecast:
+    """What adding these judges would take."""
+    caller.check_models(judges)
     stored = run_queries.get_run(caller.db, run)
-    models = caller.registry.resolve_judges(judges, [judge.spec for judge in stored.judges])
-    specs = [plan.for_task(model, stored.task).spec for model in models]
-    hosts = sorted({destination(spec) for spec in specs if spec.base_url})
-    return caller.db.count(Output, run=stored.id, status="ok") * len(specs), hosts
+    chosen = control.new_to_the_panel(caller.db, caller.registry, judges, stored)
+    work = backlog.of_stored_run(caller.db, stored, [judge.recipe.id for judge in chosen], generate=False)
+    return forecast(caller.workspace.engine, chosen, [(stored, work)])
 
 
 @operation("admin")
 def add_judges(caller: Caller, run: str, judges: list[ModelChoice], max_cost: float | None = None) -> None:
     if not judges:
         raise MedreviewError("No judge was named. Name at least one.")
-    _check_models(caller, judges)
+    caller.check_models(judges)
     control.add_judges(caller.workspace.engine, run, judges, caller.registry, max_cost)
 
 
@@ -201,16 +199,4 @@ def _check_task(caller: Caller, choice: TaskChoice) -> None:
 
 def _check_launch(caller: Caller, request: Launch) -> None:
     _check_task(caller, request.task)
-    _check_models(caller, [*request.models, *(request.judges or [])])
-
-
-def _check_models(caller: Caller, choices: list[ModelChoice]) -> None:
-    for choice in [] if caller.is_local else choices:
-        if choice.key_var:
-            raise NotAllowed(
-                "The server's variables cannot be named from the browser. Enter the key instead."
-            )
-        if choice.name.startswith("local:") and not is_hub_id(choice.name.removeprefix("local:")):
-            raise NotAllowed(
-                "In the browser, a local model is named by its Hub id, such as local:owner/name."
-            )
+    caller.check_models([*request.models, *(request.judges or [])])

@@ -11,7 +11,7 @@ from typing import Annotated, TextIO
 import typer
 
 from medreview import interrupts
-from medreview.cli import data, hosting, running, users
+from medreview.cli import data, hosting, judges, running, users
 from medreview.cli.comparing import compare
 from medreview.cli.deploy import deploy
 from medreview.cli.options import StrictCommand, StrictGroup
@@ -37,6 +37,7 @@ _COMMANDS: list[Callable[..., None]] = [
 ]
 for command in _COMMANDS:
     app.command(command.__name__.rstrip("_"), cls=StrictCommand)(command)
+app.add_typer(judges.app, name="judges")
 app.add_typer(users.app, name="users")
 
 

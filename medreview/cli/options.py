@@ -2,15 +2,45 @@
 
 import json
 from collections import Counter
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
+
+if TYPE_CHECKING:
+    from medreview.models.providers import ModelChoice
 
 Texts = list[str] | None
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or name.")]
 Scope = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or name, or an audit's id.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+JudgeHeaders = Annotated[
+    Texts, typer.Option("--judge-header", metavar="'NAME: VALUE'", help="One for every judge. Never stored.")
+]
+Verbose = Annotated[
+    bool, typer.Option("-v", "--verbose", help="Print the settings, and progress every second.")
+]
+Judges = Annotated[
+    Texts,
+    typer.Option(
+        "--judge", help="A saved judge (NAME or NAME@2), a judge file, or one of the run's. Repeat it."
+    ),
+]
+JudgeModels = Annotated[
+    Texts, typer.Option("--judge-model", help="A model as a judge. Repeat it for a panel.")
+]
+JudgeUrls = Annotated[Texts, typer.Option("--judge-base-url", help="One for all judges, or one for each.")]
+JudgeKeys = Annotated[
+    Texts, typer.Option("--judge-api-key", help="One for all judges, or one for each. Never stored.")
+]
+JudgeSampling = Annotated[
+    str | None, typer.Option(metavar="JSON", help="Sent to every judge, over temperature 0.")
+]
+Prices = Annotated[
+    Texts, typer.Option("--price", metavar="MODEL=IN/OUT", help="Dollars for a million tokens.")
+]
+MaxCost = Annotated[float | None, typer.Option(help="Pause the run when it has cost this many dollars.")]
+NewCap = Annotated[float | None, typer.Option(help="A new spending cap in dollars; 0 for none.")]
 
 
 class StrictCommand(TyperCommand):
@@ -45,6 +75,15 @@ def pairs(entries: Texts, flag: str) -> dict[str, str]:
         if values.setdefault(name, value) != value:
             raise typer.BadParameter(f"{name} is given two values. Give it one.", param_hint=flag)
     return values
+
+
+def priced(entries: Texts, *choices: "ModelChoice") -> "list[ModelChoice]":
+    from medreview.models.providers import read_price
+
+    prices = {name: read_price(text) for name, text in pairs(entries, "--price").items()}
+    if unknown := prices.keys() - {choice.name for choice in choices}:
+        raise typer.BadParameter(f"{unknown.pop()} is not a model or judge named here.", param_hint="--price")
+    return [choice.but(price=prices.get(choice.name)) for choice in choices]
 
 
 def http_headers(entries: Texts, flag: str) -> dict[str, str]:

@@ -6,28 +6,31 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from medreview.cli.options import AsJson, Run, Texts, http_headers, json_object, pairs
+from medreview.cli.options import (
+    AsJson,
+    JudgeHeaders,
+    JudgeKeys,
+    JudgeModels,
+    Judges,
+    JudgeSampling,
+    JudgeUrls,
+    MaxCost,
+    NewCap,
+    Prices,
+    Run,
+    Texts,
+    Verbose,
+    http_headers,
+    json_object,
+    priced,
+)
 
 if TYPE_CHECKING:
     from medreview.jobs.plan import Preview
-    from medreview.models.providers import ModelChoice
 
 Headers = Annotated[
     Texts, Option("--header", metavar="'NAME: VALUE'", help="An HTTP header for the model. Never stored.")
 ]
-JudgeHeaders = Annotated[
-    Texts, Option("--judge-header", metavar="'NAME: VALUE'", help="One for every judge. Never stored.")
-]
-Verbose = Annotated[bool, Option("-v", "--verbose", help="Print the settings, and progress every second.")]
-JudgeModels = Annotated[Texts, Option("--judge-model", help="A judge. Repeat it for a panel.")]
-JudgeUrls = Annotated[Texts, Option("--judge-base-url", help="One for all judges, or one for each.")]
-JudgeKeys = Annotated[
-    Texts, Option("--judge-api-key", help="One for all judges, or one for each. Never stored.")
-]
-JudgeSampling = Annotated[str | None, Option(metavar="JSON", help="Sent to every judge, over temperature 0.")]
-Prices = Annotated[Texts, Option("--price", metavar="MODEL=IN/OUT", help="Dollars for a million tokens.")]
-MaxCost = Annotated[float | None, Option(help="Pause the run when it has cost this many dollars.")]
-NewCap = Annotated[float | None, Option(help="A new spending cap in dollars; 0 for none.")]
 
 
 def run(
@@ -62,6 +65,7 @@ def run(
     system_prompt: Annotated[str | None, Option(help="In place of the task's own.")] = None,
     use_think: Annotated[bool | None, Option(help="Ask the model to think in <think> tags first.")] = None,
     data: Annotated[str | None, Option(metavar="PATH", help="A local file, or `sample`.")] = None,
+    judge: Judges = None,
     judge_model: JudgeModels = None,
     judge_base_url: JudgeUrls = None,
     judge_api_key: JudgeKeys = None,
@@ -103,7 +107,7 @@ def run(
     from medreview.cli.display import waiting
     from medreview.cli.following import follow_to_the_end
     from medreview.cli.overrides import environment_arguments, sampling_arguments
-    from medreview.client.scripting import pair_judges, spread, task_choice
+    from medreview.client.scripting import pair_judges, share_judges_keys, spread, task_choice
     from medreview.client.sessions import connect
     from medreview.jobs.plan import Launch
     from medreview.models.providers import ModelChoice
@@ -153,14 +157,16 @@ def run(
         json_object(judge_sampling_args, "--judge-sampling-args"),
         choice,
         http_headers(judge_header, "--judge-header"),
+        judge or [],
     )
-    priced = _priced(price, *writers, *judges)
-    writers, judges = priced[: len(writers)], priced[len(writers) :]
+    models = priced(price, *writers, *judges)
+    writers, judges = models[: len(writers)], models[len(writers) :]
     limits = {"rollouts": rollouts, "concurrency": concurrency, "deadline": deadline, "max_cost": max_cost}
     request = Launch.model_validate(
         {"task": choice, "models": writers, "judges": judges or None, "name": name, **limits}
     )
     with connect(key_vars) as session:
+        share_judges_keys(session, judges)
         if dry_run:
             _show_preview(session.interruptible(runs.preview, request), as_json)
             return
@@ -200,7 +206,7 @@ def resume(
         )
     with connect() as session:
         stored = session(runs.settings, run)
-        session.share([stored.writer.key_var])
+        session.share([stored.writer.key_var, *(judge.spec.key_var for judge in stored.judges)])
         session.interruptible(
             runs.resume,
             stored.id,
@@ -216,6 +222,7 @@ def resume(
 
 def judge(
     run: Run,
+    judge: Judges = None,
     judge_model: JudgeModels = None,
     judge_base_url: JudgeUrls = None,
     judge_api_key: JudgeKeys = None,
@@ -230,15 +237,18 @@ def judge(
     from medreview.api import runs
     from medreview.cli.display import waiting
     from medreview.cli.following import follow_to_the_end
-    from medreview.client.scripting import pair_judges
+    from medreview.client.scripting import pair_judges, share_judges_keys
     from medreview.client.sessions import connect
 
     sampling = json_object(judge_sampling_args, "--judge-sampling-args")
     headers = http_headers(judge_header, "--judge-header")
-    named = pair_judges(judge_model or [], judge_base_url or [], judge_api_key or [], sampling, None, headers)
-    judges = _priced(price, *named)
+    named = pair_judges(
+        judge_model or [], judge_base_url or [], judge_api_key or [], sampling, None, headers, judge or []
+    )
+    judges = priced(price, *named)
     with connect() as session:
         run_id = session(runs.settings, run).id
+        share_judges_keys(session, judges)
         with waiting("Trying each judge"):
             session.interruptible(runs.add_judges, run_id, judges, max_cost)
         follow_to_the_end(session, [run_id], as_json, verbose)
@@ -260,15 +270,6 @@ def panel(
         print_json(summary)
     else:
         print_summary(summary)
-
-
-def _priced(entries: Texts, *choices: "ModelChoice") -> "list[ModelChoice]":
-    from medreview.models.providers import read_price
-
-    prices = {name: read_price(text) for name, text in pairs(entries, "--price").items()}
-    if unknown := prices.keys() - {choice.name for choice in choices}:
-        raise typer.BadParameter(f"{unknown.pop()} is not a model or judge named here.", param_hint="--price")
-    return [choice.but(price=prices.get(choice.name)) for choice in choices]
 
 
 def _show_preview(preview: "Preview", as_json: bool) -> None:

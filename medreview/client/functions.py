@@ -12,7 +12,7 @@ from medreview.analysis.agreement import Agreement
 from medreview.analysis.summary import Summary
 from medreview.api import files, findings, runs
 from medreview.api.results import summaries
-from medreview.client.scripting import follow, pair_judges, task_choice
+from medreview.client.scripting import follow, pair_judges, share_judges_keys, task_choice
 from medreview.client.sessions import connect
 from medreview.errors import MedreviewError, plain_errors
 from medreview.exchange.imports.request import ImportRequest
@@ -61,12 +61,13 @@ def run(
             seed=seed,
             split=split,
         )
-        named = pair_judges(judges or [], judge_base_urls, judge_api_keys, {}, choice)
+        named = pair_judges(list(map(str, judges or [])), judge_base_urls, judge_api_keys, {}, choice)
         writer = ModelChoice(
             name=model, base_url=base_url, key_var=api_key_var, sampling=dict(sampling or {})
         )
         request = Launch(task=choice, models=[writer], judges=named or (None if judges is None else []))
     with connect([api_key_var]) as session:
+        share_judges_keys(session, named)
         (summary,) = follow(session, session.interruptible(runs.launch, request))
         if summary.status == "stopped":
             interrupts.mark_answered(signal.SIGINT)

@@ -7,9 +7,11 @@ from typing import Any
 from medreview import interrupts
 from medreview.analysis.summary import Summary
 from medreview.api import results, runs
+from medreview.api.judges import key_variables
 from medreview.client.sessions import Session
 from medreview.errors import MedreviewError
 from medreview.jobs.progress import Progress
+from medreview.judging.judge_files import is_judge_file, read_judge_file
 from medreview.models.providers import ModelChoice
 from medreview.settings import absolute
 from medreview.tasks.base import SAMPLE, TaskChoice
@@ -32,28 +34,49 @@ def spread(values: Sequence[str], what: str, names: Sequence[str], role: str) ->
 
 
 def pair_judges(
-    names: Sequence[str],
+    models: Sequence[str],
     urls: Sequence[str],
     keys: Sequence[str],
     sampling: Mapping[str, Any],
     task: TaskChoice | None = None,
     headers: Mapping[str, str] = {},
+    judges: Sequence[str] = (),
 ) -> list[ModelChoice]:
-    """Addresses and keys pair with judges by position. The sampling fields and headers go to all."""
+    """`models` are named as after --judge-model, and `judges` as after --judge.
+
+    Addresses and keys pair with the models by position, and the sampling fields and headers go to all of
+    them. With no model, those settings are for the judges.
+    """
     # Settings with no name are for the task's default judge. A user's own data goes to it only at an
     # address that they gave.
-    if not names and task and task.name in built_in():
+    if not models and not judges and task and task.name in built_in():
         is_public = task.data in (None, SAMPLE)
         if urls or (is_public and (keys or sampling or headers)):
-            names = list(filter(None, [built_in()[task.name].default_judge]))
+            models = list(filter(None, [built_in()[task.name].default_judge]))
+    choices = [judge_choice(name, is_judge_name=False) for name in models]
+    choices += [judge_choice(name, is_judge_name=True) for name in judges]
+    names = models or judges
     addresses = spread(urls, "judge URL", names, "judge")
     secrets = spread(keys, "judge key", names, "judge")
     if not names and (sampling or headers):
         raise MedreviewError("There are settings for judges, but no judge. Name one with --judge-model.")
-    return [
-        ModelChoice(name=name, base_url=url, key=key, sampling=dict(sampling), headers=dict(headers))
-        for name, url, key in zip(names, addresses, secrets, strict=True)
-    ]
+    for at, (url, key) in enumerate(zip(addresses, secrets, strict=True)):
+        choices[at] = choices[at].but(base_url=url, key=key, sampling=dict(sampling), headers=dict(headers))
+    return choices
+
+
+def judge_choice(name: str, *, is_judge_name: bool) -> ModelChoice:
+    """A file is read here, since the app that carries out the command may work in another folder."""
+    if is_judge_file(name):
+        described = read_judge_file(absolute(name))
+        return ModelChoice(name=described.name, file=described)
+    return ModelChoice(name=name, is_judge_name=is_judge_name)
+
+
+def share_judges_keys(session: Session, choices: Sequence[ModelChoice] = ()) -> None:
+    """Let the app read the variables that these judges, and any that it has stored, take their keys from."""
+    of_files = [choice.file.api_key_var for choice in choices if choice.file]
+    session.share([*of_files, *session(key_variables)])
 
 
 def follow(

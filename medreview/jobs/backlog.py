@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from medreview.analysis.summary import usage_of
+from medreview.models.base import combined_usage
 from medreview.records import Item, Judgment, ModelSpec, Output, Run
 from medreview.store import score_queries
 from medreview.store.database import Database
@@ -21,6 +22,13 @@ class ToJudge(NamedTuple):
     output: Output
     earlier: Judgment | None = None
 
+    def to_store(self, judgment: Judgment) -> Judgment:
+        """The fuller of this judgment and the earlier one, with the cost of both."""
+        if self.earlier is None:
+            return judgment
+        fuller = self.earlier if len(self.earlier.scores) > len(judgment.scores) else judgment
+        return fuller.but(**combined_usage(self.earlier, judgment))
+
 
 @dataclass
 class Backlog:
@@ -32,11 +40,12 @@ class Backlog:
     unjudgeable: int = 0
     spent: float = 0
 
-    def count_first(self, judgment: Judgment, spec: ModelSpec) -> None:
-        """A new judge's first call has been made already, as its check."""
-        del self.to_judge[judgment.judge][0]
+    def take_first(self, judgment: Judgment, spec: ModelSpec) -> Judgment:
+        """A judge's first call has been made already, as its check. Returns what to store of it."""
+        call = self.to_judge[judgment.judge].pop(0)
         self.done[judgment.judge] += 1
         self.spent += spec.cost_of(judgment) or 0
+        return call.to_store(judgment)
 
 
 def of_new_run(run: Run, items: list[Item]) -> Backlog:
@@ -65,6 +74,23 @@ def of_stored_run(
         again = [o for o in outputs if o.status == "failed" or (unanswered and o.status != "ok")]
         backlog.to_write = missing + [ToWrite(items[o.item], o.rollout, o) for o in again]
         backlog.done[None] = len(outputs) - len(again)
+    _add_judging(db, backlog, run, judge_ids, items, outputs)
+    return backlog
+
+
+def of_some_outputs(db: Database, run: Run, judge_ids: list[str], output_ids: list[str]) -> Backlog:
+    """What these judges have not scored in full, among these outputs alone."""
+    outputs = db.find(Output, "item, rollout", run=run.id, id=output_ids)
+    items = db.find(Item, run=run.id, position=sorted({output.item for output in outputs}))
+    backlog = Backlog([], {})
+    _add_judging(db, backlog, run, judge_ids, items, outputs)
+    return backlog
+
+
+def _add_judging(
+    db: Database, backlog: Backlog, run: Run, judge_ids: list[str], items: list[Item], outputs: list[Output]
+) -> None:
+    item_at = {item.position: item for item in items}
     judgeable = [output for output in outputs if output.status == "ok" and output.text]
     backlog.unjudgeable = run.items * run.rollouts - len(judgeable) - len(backlog.to_write)
     for judge in judge_ids:
@@ -72,6 +98,5 @@ def of_stored_run(
         left = [output for output in judgeable if output.id not in scored]
         earlier = {j.output: j for j in db.find(Judgment, judge=judge, output=[output.id for output in left])}
         left.sort(key=lambda output: output.id in earlier)
-        backlog.to_judge[judge] = [ToJudge(items[o.item], o, earlier.get(o.id)) for o in left]
+        backlog.to_judge[judge] = [ToJudge(item_at[o.item], o, earlier.get(o.id)) for o in left]
         backlog.done[judge] = len(judgeable) - len(left)
-    return backlog

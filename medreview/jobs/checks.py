@@ -9,10 +9,11 @@ from collections.abc import Awaitable, Iterable, Sequence
 from typing import TypeVar
 
 from medreview.errors import MedreviewError
+from medreview.jobs.backlog import ToJudge
 from medreview.jobs.lane import JudgeLane, Lane
 from medreview.judging.judge import judge
 from medreview.models.base import Halt
-from medreview.records import Item, Judgment, Output
+from medreview.records import Judgment
 
 T = TypeVar("T")
 
@@ -25,18 +26,18 @@ async def check(lanes: Sequence[Lane]) -> None:
     await _side_by_side(lanes, (lane.model.check(lane.test_request) for lane in lanes))
 
 
-async def first_judgments(lanes: list[JudgeLane], item: Item, output: Output) -> list[Judgment]:
+async def first_judgments(lanes: list[JudgeLane], calls: list[ToJudge]) -> list[Judgment]:
     """A real output serves as the test, so that no call is spent on checking."""
 
-    async def first(lane: JudgeLane) -> Judgment:
+    async def first(lane: JudgeLane, call: ToJudge) -> Judgment:
         lane.model.being_checked = True
-        judgment = await judge(lane.model, lane.prompt, item, output)
+        judgment = await judge(lane.model, lane.prompt, call.item, call.output)
         lane.model.being_checked = False
         if judgment.status == "failed":  # Whether for this output's sake or the judge's, a test will tell.
             await lane.model.check(lane.test_request)
         return judgment
 
-    return await _side_by_side(lanes, map(first, lanes))
+    return await _side_by_side(lanes, map(first, lanes, calls))
 
 
 async def _side_by_side(lanes: Sequence[Lane], calls: Iterable[Awaitable[T]]) -> list[T]:

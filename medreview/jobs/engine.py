@@ -7,14 +7,14 @@ import sys
 import threading
 from collections.abc import Callable, Coroutine
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from medreview import interrupts
 from medreview.analysis.shortfalls import failure_of
 from medreview.analysis.summary import count_scored
 from medreview.errors import MedreviewError, log_safely
+from medreview.jobs.lane import Lane
 from medreview.jobs.progress import Progress
-from medreview.jobs.worker import JobWorker
 from medreview.models.throttle import Throttles
 from medreview.records import Job, Run, RunStatus
 from medreview.store import run_queries, score_queries
@@ -25,11 +25,23 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
+class Worker(Protocol):
+    """A job in progress. While it lasts, no other job can be started for any of its runs."""
+
+    job: Job
+    run_ids: list[str]
+    lanes: list[Lane]
+
+    def stop(self) -> None: ...
+    def progress(self) -> Progress: ...
+    async def carry_out(self) -> tuple[RunStatus, str | None]: ...
+
+
 class Engine:
     def __init__(self, db: Database, after_run: Callable[[], None]) -> None:
         self.db, self._after_run = db, after_run
         # By run: a run has one job under way at a time.
-        self._workers: dict[str, tuple[JobWorker, threading.Event]] = {}
+        self._workers: dict[str, tuple[Worker, threading.Event]] = {}
         # Held while a run is being started, changed or deleted.
         self.lock = threading.RLock()
         self.throttles = Throttles()
@@ -39,7 +51,7 @@ class Engine:
     def mark_interrupted(self) -> None:
         """No job survives a restart, so one that is stored as running was cut short."""
         if self.db.count(Job, status="running"):
-            reason = "The program ended before this run did. Resume it to go on."
+            reason = "The program ended before this did. Resume it to go on."
             self.db.write(update(Job, {"status": "running"}, status="stopped", reason=reason), durable=False)
 
     def reconsider(self, run_id: str) -> None:
@@ -63,15 +75,16 @@ class Engine:
         finally:
             future.cancel()
 
-    def start(self, worker: JobWorker) -> None:
+    def start(self, worker: Worker) -> None:
         if interrupts.requested():  # Whoever asked for this run may not be there to stop it.
             worker.stop()
         with self.lock:
             ended = threading.Event()
-            self._workers[worker.run.id] = worker, ended
+            self._workers.update(dict.fromkeys(worker.run_ids, (worker, ended)))
 
             def forget(_: object) -> None:
-                del self._workers[worker.run.id]
+                for run_id in worker.run_ids:
+                    del self._workers[run_id]
                 ended.set()
 
             asyncio.run_coroutine_threadsafe(self._carry_out(worker), self._loop).add_done_callback(forget)
@@ -80,8 +93,21 @@ class Engine:
         return list(self._workers)
 
     def refuse_if_active(self, run: Run) -> None:
-        if run.id in self.active():
-            raise MedreviewError(f"{run.title} is still running. Stop it, or wait for it to end.")
+        if entry := self._workers.get(run.id):
+            purpose = entry[0].job.purpose
+            subject = run.title if purpose == "run" else f"A {purpose} of judges on {run.title}"
+            raise MedreviewError(f"{subject} is still running. Stop it, or wait for it to end.")
+
+    def refuse_unless_ended(self, run: Run) -> None:
+        self.refuse_if_active(run)
+        if not run.has_ended:
+            raise MedreviewError(f"{run.title} is {run.status}, not finished. Resume it first.")
+
+    def refuse_if_changed(self, run: Run) -> None:
+        """For after the test calls, which are made without `lock`. Hold it from here to the job's start."""
+        self.refuse_if_active(run)
+        if run_queries.get_run(self.db, run.id).but(name=run.name) != run:
+            raise MedreviewError(f"{run.title} changed while the judges were tested. Try again.")
 
     def progress(self, run_id: str, patience: float = 0) -> Progress | None:
         """None once the run has ended, for which this waits up to `patience` seconds."""
@@ -102,7 +128,7 @@ class Engine:
             ended.wait()
         self._loop.call_soon_threadsafe(self._loop.stop)
 
-    async def _carry_out(self, worker: JobWorker) -> None:
+    async def _carry_out(self, worker: Worker) -> None:
         try:
             status, reason = await worker.carry_out()
         except Exception as error:
@@ -111,13 +137,14 @@ class Engine:
             await lane.model.aclose()
         await asyncio.to_thread(self._finish, worker, status, reason)
 
-    def _finish(self, worker: JobWorker, status: RunStatus, reason: str | None) -> None:
+    def _finish(self, worker: Worker, status: RunStatus, reason: str | None) -> None:
         try:
-            if status == "finished" and (reason := self._failure_of(worker.run.id)):
+            is_runs_own = worker.job.purpose == "run"
+            if is_runs_own and status == "finished" and (reason := self._failure_of(worker.job.run)):
                 status = "failed"
             self.db.write(update(Job, {"id": worker.job.id}, status=status, reason=reason), durable=False)
         except MedreviewError as error:
-            log.error("Run %s: %s", worker.run.id, error)
+            log.error("Run %s: %s", worker.job.run, error)
         self._after_run()
 
     def _failure_of(self, run_id: str) -> str | None:

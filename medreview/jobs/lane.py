@@ -80,6 +80,10 @@ class Lane:
         )
 
 
+class TeacherLane(Lane):
+    role = "teacher"
+
+
 class JudgeLane(Lane):
     role = "judge"
 

@@ -2,10 +2,11 @@
 
 from medreview.errors import MedreviewError
 from medreview.jobs.engine import Engine
-from medreview.records import Run
-from medreview.store import run_queries
+from medreview.records import Run, RunJudge
+from medreview.store import run_queries, score_queries
 from medreview.store.changes import put
-from medreview.text import listing
+from medreview.store.database import Database
+from medreview.text import count, listing
 
 
 def set_panel(engine: Engine, run_id: str, names: list[str]) -> Run:
@@ -19,6 +20,18 @@ def set_panel(engine: Engine, run_id: str, names: list[str]) -> Run:
             )
         if not names:
             raise MedreviewError("A panel needs a judge. Choose at least one.")
+        for judge in run.judges:
+            if judge.name in names and not judge.on_panel and not judge.is_imported:
+                _refuse_if_only_tried(engine.db, run, judge)
         engine.db.write(put([judge.but(on_panel=judge.name in names) for judge in run.judges]))
         engine.reconsider(run.id)
     return run_queries.get_run(engine.db, run.id)
+
+
+def _refuse_if_only_tried(db: Database, run: Run, judge: RunJudge) -> None:
+    """Else the rated outputs would get their rewards from one panel, and the rest from another."""
+    if unasked := score_queries.never_asked(db, run.id, judge.id):
+        raise MedreviewError(
+            f"{judge.name} has yet to score {count(unasked, 'output')}. Have it score the rest and join the "
+            f"panel, with “Add judges” on the run's page, or: medreview judge {run.id} --judge '{judge.name}'"
+        )

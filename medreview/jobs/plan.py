@@ -6,10 +6,12 @@ from typing import NamedTuple
 from pydantic import Field
 
 from medreview.errors import MedreviewError
+from medreview.jobs.choosing import ChosenJudge, NamedJudge, find_judges, place
+from medreview.judging.judge_files import JUDGE_SAMPLING
 from medreview.models.baselines import find_rule
 from medreview.models.providers import ModelChoice, ModelWithKey, ProviderRegistry, check_judge_key
 from medreview.models.services import destination
-from medreview.records import Message, ModelSpec, Record, SkippedRow, TaskSpec
+from medreview.records import Message, Record, SkippedRow, TaskSpec
 from medreview.store.database import Database
 from medreview.tasks import catalogue
 from medreview.tasks.base import SAMPLE, Loaded, TaskChoice, prompt_for
@@ -33,7 +35,7 @@ class Launch(Record):
 class Plan(NamedTuple):
     loaded: Loaded
     writers: list[ModelWithKey]
-    judges: list[ModelWithKey]
+    judges: list[ChosenJudge]
 
 
 class Preview(Record):
@@ -47,25 +49,25 @@ class Preview(Record):
     writer_calls: int
     judge_calls: int
     checks: int
-    # Each host that will receive text, and any hop beyond it, with the models that it serves.
     hosts: dict[str, list[str]]
 
 
 def make_plan(db: Database, launch: Launch, registry: ProviderRegistry) -> Plan:
     writers = [registry.resolve(choice) for choice in launch.models]
-    judges = (
-        resolve_judges(registry, launch.judges)
-        if launch.judges is not None
-        else _default_judges(launch, registry)
-    )
+    if launch.judges is None:
+        named = _default_judges(launch, registry)
+    else:
+        named = find_judges(db, registry, launch.judges)
     rules = {spec.name: find_rule(spec.model, judge=False) for spec, _ in writers if spec.kind == "baseline"}
-    check_judge_key(spec for spec, _ in (*writers, *judges))
+    check_judge_key(spec for spec, _ in (*writers, *(judge.model for judge in named)))
     loaded = catalogue.load(db, launch.task)
     for name, rule in rules.items():
         if not all(map(rule.suits, loaded.items)):
             raise MedreviewError(f"{name} works only on {rule.needs}. Choose that, or another model.")
+    judges = place(named, loaded.spec)
     if launch.concurrency:
-        writers, judges = ([model.but(concurrency=None) for model in group] for group in (writers, judges))
+        writers = [writer.but(concurrency=None) for writer in writers]
+        judges = [judge.but(concurrency=None) for judge in judges]
     return Plan(loaded, writers, judges)
 
 
@@ -78,25 +80,18 @@ def for_task(model: ModelWithKey, task: TaskSpec) -> ModelWithKey:
     return model.but(deny_data_collection=model.spec.provider == "openrouter" and is_private)
 
 
-def resolve_judges(
-    registry: ProviderRegistry, choices: list[ModelChoice], beside: Sequence[ModelSpec] = ()
-) -> list[ModelWithKey]:
-    judges = registry.resolve_judges(
-        [c.but(sampling={"temperature": 0} | c.sampling) for c in choices], beside
-    )
-    for spec, _ in judges:
-        if spec.kind == "baseline":
-            find_rule(spec.model, judge=True)
-    return judges
+def hosts_of(models: Sequence[ModelWithKey], task: TaskSpec) -> dict[str, list[str]]:
+    """Each host that will receive text, and any hop beyond it, with the models that it serves."""
+    hosts: dict[str, list[str]] = {}
+    for model in models:
+        if model.spec.kind == "endpoint":
+            hosts.setdefault(destination(for_task(model, task).spec), []).append(model.spec.name)
+    return hosts
 
 
 def preview(launch: Launch, plan: Plan) -> Preview:
-    loaded, hosts = plan.loaded, dict[str, list[str]]()
-    remote = [
-        for_task(m, loaded.spec).spec for m in (*plan.writers, *plan.judges) if m.spec.kind == "endpoint"
-    ]
-    for spec in remote:
-        hosts.setdefault(destination(spec), []).append(spec.name)
+    loaded = plan.loaded
+    hosts = hosts_of([*plan.writers, *(judge.model for judge in plan.judges)], loaded.spec)
     outputs = len(loaded.items) * launch.rollouts * len(plan.writers)
     return Preview(
         source=loaded.spec.source,
@@ -105,21 +100,22 @@ def preview(launch: Launch, plan: Plan) -> Preview:
         skipped=loaded.skipped,
         prompt=prompt_for(loaded.spec, loaded.items[0]),
         writers=[spec.name for spec, _ in plan.writers],
-        judges=[spec.name for spec, _ in plan.judges],
+        judges=[judge.spec.name for judge in plan.judges],
         writer_calls=outputs,
         judge_calls=outputs * len(plan.judges),
-        checks=len(remote),
+        checks=sum(map(len, hosts.values())),
         hosts=hosts,
     )
 
 
-def _default_judges(launch: Launch, registry: ProviderRegistry) -> list[ModelWithKey]:
+def _default_judges(launch: Launch, registry: ProviderRegistry) -> list[NamedJudge]:
     task = catalogue.built_in().get(launch.task.name)
     # A user's own data goes to no judge that they did not name.
     if task is None or task.default_judge is None or launch.task.data not in (None, SAMPLE):
         return []
     try:
-        return resolve_judges(registry, [ModelChoice(name=task.default_judge)])
+        default = ModelChoice(name=task.default_judge, sampling=JUDGE_SAMPLING)
+        return [NamedJudge(registry.resolve(default, judge=True))]
     except MedreviewError as error:
         raise MedreviewError(
             f"The default judge, {task.default_judge}, needs OPENAI_API_KEY or JUDGE_API_KEY. Set one, "

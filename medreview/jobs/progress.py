@@ -1,6 +1,6 @@
-"""How far a run in progress has come."""
+"""How far a job in progress has come."""
 
-from medreview.records import Record
+from medreview.records import Job, Record
 from medreview.render.words import duration
 from medreview.text import count
 
@@ -33,6 +33,7 @@ class LaneProgress(Record):
 
 
 class Progress(Record):
+    job: Job
     done: int
     total: int
     per_second: float

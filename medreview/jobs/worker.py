@@ -40,11 +40,11 @@ class JobWorker:
         self, db: Database, run: Run, job: Job, writer: Lane | None, judges: list[JudgeLane], backlog: Backlog
     ) -> None:
         self.db, self.run, self.writer, self.judges = db, run, writer, judges
-        self.job = job
+        self.job, self.run_ids = job, [run.id]
         self.lanes = [lane for lane in (writer, *judges) if lane]
         self._backlog = backlog
         self._stored_specs = {judge.id: judge.spec for judge in run.judges}
-        self._spent, self._unjudgeable = backlog.spent, backlog.unjudgeable
+        self.spent, self._unjudgeable = backlog.spent, backlog.unjudgeable
         self._outputs: list[Output] = []
         self._judgments: list[Judgment] = []
         calls: list[ToWrite | ToJudge] = [*backlog.to_write, *chain(*backlog.to_judge.values())]
@@ -71,6 +71,7 @@ class JobWorker:
             if lane.calls > lane.in_flight and not lane.halted and lanes[-1].done < total:
                 waits.append((total - lanes[-1].done) * elapsed / lane.calls)
         return Progress(
+            job=self.job,
             done=sum(lane.done for lane in lanes),
             total=sum(lane.total for lane in lanes),
             per_second=sum(lane.calls for lane in self.lanes) / max(elapsed, 0.1),
@@ -172,22 +173,19 @@ class JobWorker:
         item, output, earlier = call
         judgment = await judge(lane.model, lane.prompt, item, output, earlier.error if earlier else None)
         self._charge(lane, judgment)
-        if earlier:
-            fuller = earlier if len(earlier.scores) > len(judgment.scores) else judgment
-            judgment = fuller.but(**combined_usage(earlier, judgment))
-        self._judgments.append(judgment)
+        self._judgments.append(call.to_store(judgment))
 
     def _charge(self, lane: Lane, call: Output | Judgment) -> None:
         cap, cost = self.job.max_cost, lane.spec.cost_of(call)
         if cap is None or (lane.spec.kind != "endpoint" and lane.spec.price is None):
             return
-        self._spent += cost or 0
+        self.spent += cost or 0
         # A call that ended in an HTTP error comes with no usage, and none is expected.
         if cost is None and call.status != "failed" and call.raw is not None:
             self._pause_reason = (
                 f"{lane.spec.name} reports no token counts, so the cap cannot hold. Resume without one."
             )
-        elif self._spent >= cap:
+        elif self.spent >= cap:
             self._pause_reason = f"The spending cap of ${cap:g} is reached. Resume with a higher one."
 
     async def _store(self) -> None:

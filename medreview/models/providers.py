@@ -19,7 +19,7 @@ from medreview.models.services import (
     host,
     likely_provider,
 )
-from medreview.records import PANEL, TUNED, ModelSpec, Name, Price, Provider, Record
+from medreview.records import JudgeFile, ModelSpec, Name, Price, Provider, Record
 from medreview.text import listing
 
 JUDGE_KEY = "JUDGE_API_KEY"
@@ -44,6 +44,9 @@ class ModelChoice(Record):
     headers: Annotated[dict[str, str], Field(repr=False)] = {}
     sampling: dict[str, Any] = {}
     price: Price | None = None
+    # For a judge: the content of its file; and that `name` is to be sought among judges before models.
+    file: JudgeFile | None = None
+    is_judge_name: bool = False
 
 
 class ModelWithKey(NamedTuple):
@@ -90,7 +93,9 @@ class ProviderRegistry:
         return bool(self.typed.get(service.base_url, _NONE).key) or service.key_var in self.variables
 
     def resolve(self, choice: ModelChoice, *, judge: bool = False) -> ModelWithKey:
-        spec = ModelSpec(name=choice.name, kind="endpoint", sampling=_sampling(choice), price=choice.price)
+        spec = ModelSpec(
+            name=choice.name, kind="endpoint", sampling=request_fields(choice.sampling), price=choice.price
+        )
         prefix, _, rest = choice.name.partition(":")
         if choice.base_url and prefix == "azure" and rest:
             service, model = self._at(azure_url(choice.base_url), "azure"), rest
@@ -138,21 +143,6 @@ class ProviderRegistry:
             )
         provider = spec.provider or (service.name if service.name in BUILT_IN else "")
         return ModelWithKey(spec.but(header_names=sorted(headers), provider=provider), credentials)
-
-    def resolve_judges(
-        self, choices: Iterable[ModelChoice], beside: Iterable[ModelSpec] = ()
-    ) -> list[ModelWithKey]:
-        """Resolve judges and give each a name of its own in the run."""
-        panel, added = list(beside), []
-        for choice in choices:
-            spec, credentials = self.resolve(choice, judge=True)
-            if any((spec.kind, spec.model, spec.base_url) == (o.kind, o.model, o.base_url) for o in panel):
-                raise MedreviewError(f"{spec.name} is already a judge of this run. Name each judge once.")
-            while spec.name in (PANEL, TUNED) or any(spec.name == other.name for other in panel):
-                spec = spec.but(name=f"{spec.name} @ {host(spec.base_url)}")
-            panel.append(spec)
-            added.append(ModelWithKey(spec, credentials))
-        return added
 
     def _address(self, service: Service) -> str:
         """A built-in provider's address, which a variable may move."""
@@ -251,9 +241,9 @@ def check_judge_key(specs: Iterable[ModelSpec]) -> None:
         )
 
 
-def _sampling(choice: ModelChoice) -> dict[str, Any]:
+def request_fields(sampling: Mapping[str, Any]) -> dict[str, Any]:
     """The fields of each request. The openai library puts those that it does not know in `extra_body`."""
-    fields = dict(choice.sampling)
+    fields = dict(sampling)
     if isinstance(fields.get("extra_body"), dict):
         fields |= fields.pop("extra_body")
     if ours := [name for name in _NOT_SAMPLING if fields.get(name)]:

@@ -19,10 +19,12 @@ from medreview.records.audits import (
 from medreview.records.base import Figure, Name, Record, new_id, now
 from medreview.records.improvements import DialogueSide, DimensionGain, HeldOutTest, Improvement, Outcome
 from medreview.records.judges import (
+    MOST_EXAMPLES,
     PANEL,
     TUNED,
     Judge,
     JudgeExample,
+    JudgeFile,
     Judgment,
     JudgmentStatus,
     Lesson,
@@ -38,6 +40,7 @@ from medreview.records.tasks import Item, Labels, SavedTask, SkippedRow, TaskSpe
 
 __all__ = [
     "FLAGGED_QUEUE",
+    "MOST_EXAMPLES",
     "PANEL",
     "SAMPLE_QUEUE",
     "SYSTEM_MESSAGE",
@@ -58,6 +61,7 @@ __all__ = [
     "Job",
     "Judge",
     "JudgeExample",
+    "JudgeFile",
     "Judgment",
     "JudgmentStatus",
     "Labels",

@@ -50,6 +50,8 @@ class Improvement(Record):
     # The rated dialogues of each half when it began, by their ids in those runs.
     development: list[str]
     held_out: list[str]
+    # The second of those again, as in a `Lesson`, by which tests in different runs are counted together.
+    held_out_texts: list[str] = []
     # The judge to improve on: its id, and what the runs call it.
     old_judge: str
     old_name: str

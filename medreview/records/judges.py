@@ -3,11 +3,11 @@
 import hashlib
 import json
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from medreview.records.base import Record, now
+from medreview.records.base import Name, Record, now
 from medreview.records.models import ModelSpec
 from medreview.records.outputs import OutputStatus
 
@@ -15,6 +15,7 @@ from medreview.records.outputs import OutputStatus
 PANEL = "panel"
 # The name under which the tuned panel is shown beside the judges.
 TUNED = "tuned panel"
+MOST_EXAMPLES = 4
 # "outdated" is a judgment of a text that has since been read again, and changed.
 JudgmentStatus = Literal[OutputStatus, "partial", "unreadable", "outdated"]
 
@@ -50,6 +51,22 @@ class Judge(Recipe):
     """A recipe under the hash of its content. It is stored once, however many runs it scores."""
 
     id: str
+
+
+class JudgeFile(Record):
+    """A judge as a person writes it, in a file or on the form. It never holds a key."""
+
+    name: Name
+    model: Name
+    base_url: str | None = None
+    api_key_var: str | None = Field(default=None, max_length=200)
+    # Without the closing that every judge prompt gets. None is the default prompt.
+    prompt: str | None = Field(default=None, max_length=50_000)
+    guidelines: list[Annotated[str, Field(max_length=2000)]] = Field(default=[], max_length=100)
+    sampling: dict[str, Any] = {}
+    # The dialogues that taught it, as in a `Lesson`.
+    taught_by: list[str] = []
+    examples: list[JudgeExample] = Field(default=[], max_length=MOST_EXAMPLES)
 
 
 class SavedJudge(Record):

@@ -93,6 +93,10 @@ class Run(RunRow):
         return self.status in ("finished", "failed")
 
     def with_judge(self, judge_id: str, spec: ModelSpec, *, on_panel: bool = True) -> "Run":
+        """A judge that the run has already keeps its place, and stays on the panel if it is on it."""
+        if known := next((judge for judge in self.judges if judge.id == judge_id), None):
+            updated = known.but(spec=spec.but(name=known.name), on_panel=known.on_panel or on_panel)
+            return self.but(judges=[updated if judge == known else judge for judge in self.judges])
         place = len(self.judges)
         added = RunJudge(
             run=self.id, id=judge_id, position=place, name=spec.name, on_panel=on_panel, spec=spec

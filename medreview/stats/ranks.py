@@ -32,7 +32,7 @@ class _Side(NamedTuple):
         membership = csr_array(
             (np.ones(len(level)), (level, np.arange(len(level)))), shape=(len(levels), len(level))
         )
-        return _Side(level, membership @ counts)
+        return _Side(level, np.asarray(membership @ counts))
 
     def centred_ranks(self) -> FloatArray:
         """Each level's rank less the mean rank, in each resample. Ties take the middle of their run."""
@@ -41,7 +41,7 @@ class _Side(NamedTuple):
 
     def untied_couples(self) -> FloatArray:
         """In each resample, all ordered couples less those that share a score."""
-        return self.at_level.sum(axis=0) ** 2 - _sum_of_products(self.at_level, self.at_level)
+        return np.asarray(self.at_level.sum(axis=0) ** 2 - _sum_of_products(self.at_level, self.at_level))
 
 
 class Ranked:

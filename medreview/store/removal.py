@@ -4,6 +4,7 @@ from medreview.records import (
     Adjudication,
     Audit,
     Draft,
+    Improvement,
     Item,
     Job,
     Judge,
@@ -28,6 +29,9 @@ def without_run(db: Database, run_id: str) -> list[Change]:
     changes += delete(Judge, id=run_queries.judges_of_this_run_alone(db, run_id))
     for kind in (Job, RunJudge, Item, Output, Judgment, Rating, Unblinding, Adjudication):
         changes += delete(kind, run=run_id)
+    # An improvement's test stays on record, but nothing that may quote the run's texts does.
+    learnt_here = [attempt.id for attempt in db.find(Improvement) if run_id in attempt.runs]
+    changes += update(Improvement, {"id": learnt_here}, reply=None, examples=[])
     for audit in db.find(Audit):
         if run_id in audit.runs:
             changes += _out_of_audit(db, audit, run_id)

@@ -41,6 +41,13 @@ def scored_in_full(db: Database, run_id: str, judge: str) -> set[str]:
     return {output for (output,) in db.rows(sql, run_id, judge)}
 
 
+def never_asked(db: Database, run_id: str, judge: str) -> int:
+    """How many outputs that could be judged this judge has not been sent."""
+    sql = """SELECT count(*) FROM outputs WHERE run = $1 AND status = 'ok' AND text != ''
+             AND id NOT IN (SELECT output FROM judgments WHERE run = $1 AND judge = $2)"""
+    return int(db.rows(sql, run_id, judge)[0][0])
+
+
 def checksums(db: Database, run_id: str) -> list[tuple[int, int]]:
     """These change whenever a call is added, retried or read again.
 

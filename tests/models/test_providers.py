@@ -3,9 +3,10 @@
 import pytest
 
 from medreview.errors import MedreviewError
+from medreview.jobs.choosing import find_judges, place
 from medreview.models.providers import ModelChoice, ProviderRegistry, check_judge_key
 from medreview.models.services import BUILT_IN
-from medreview.records import Provider
+from medreview.records import Provider, Rubric, TaskSpec
 
 OPENAI, _, OPENROUTER, HF, OLLAMA = (service.base_url for service in BUILT_IN.values())
 OWN, OTHER = "http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1"
@@ -77,9 +78,10 @@ def test_a_judges_key_comes_from_its_flag_then_its_provider_then_the_judge_varia
     assert resolve("any", KEYS | alone, base_url=OTHER)[2] is None
 
 
-def test_the_judge_variable_never_goes_to_two_hosts():
+def test_the_judge_variable_never_goes_to_two_hosts(admin):
     choices = [ModelChoice(name="judge", base_url=url) for url in (OWN, OTHER)]
-    specs = [spec for spec, _ in ProviderRegistry({"JUDGE_API_KEY": "j"}).resolve_judges(choices)]
+    named = find_judges(admin.db, ProviderRegistry({"JUDGE_API_KEY": "j"}), choices)
+    specs = [judge.spec for judge in place(named, TaskSpec(name="notes", rubric=Rubric(dimensions=[])))]
     assert [spec.name for spec in specs] == ["judge", "judge @ 127.0.0.1:2"]
     with pytest.raises(MedreviewError, match="more than one host"):
         check_judge_key(specs)

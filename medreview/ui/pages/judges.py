@@ -6,7 +6,7 @@ from medreview.api import runs
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError
 from medreview.models.providers import ModelChoice
-from medreview.ui.pages.base import FormPage, Submission, Updates, html, redirect
+from medreview.ui.pages.base import FormPage, Submission, Updates, html, note, redirect
 from medreview.ui.pages.models import ModelPicker, price_box
 from medreview.ui.views.base import Query, render, url
 
@@ -48,8 +48,8 @@ class JudgesForm(FormPage):
     def preview(self, form: Submission) -> Updates:
         if not (judges := self._judges(form)):
             return {}
-        calls, hosts = runs.preview_judges(form.caller, form.query.get("id", ""), judges)
-        return {self.notice: render("judges_preview", calls=calls, hosts=hosts)}
+        forecast = runs.preview_judges(form.caller, form.query.get("id", ""), judges)
+        return {self.notice: note(" ".join(forecast.sentences))}
 
     def add(self, form: Submission) -> Updates:
         run, cap = form.query.get("id", ""), form.number(self.max_cost)

@@ -1,0 +1,182 @@
+"""From what a user calls a judge to its recipe, and a model that can be called.
+
+A judge can be named in four ways: by its file, by a saved name, by what a run calls it, or by its model
+alone, which then gets the task's own prompt. A saved name comes before a run's.
+
+Where a model is expected, as after `--judge-model`, a saved judge is found too. The exception is a judge that
+bears its model's name, since saving one must not change what existing scripts run.
+
+A run holds each recipe once. So a judge that has scored it already keeps the name that it has there.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from medreview.errors import MedreviewError
+from medreview.judging import library
+from medreview.judging.judge_files import JUDGE_SAMPLING, describe, lessons_in, name_for, recipe_of
+from medreview.judging.prompt import recipe_for
+from medreview.models.baselines import find_rule
+from medreview.models.credentials import Credentials
+from medreview.models.providers import RESERVED, ModelChoice, ModelWithKey, ProviderRegistry
+from medreview.models.services import clean_url, host
+from medreview.records import PANEL, TUNED, Judge, JudgeFile, ModelSpec, RunJudge, TaskSpec
+from medreview.store import lesson_queries
+from medreview.store.changes import Change
+from medreview.store.database import Database
+from medreview.text import listing
+
+
+class NamedJudge(NamedTuple):
+    """A judge that has been found, and can be reached. Its spec's name is the judge's."""
+
+    model: ModelWithKey
+    # None for a model alone, whose recipe depends on the task.
+    file: JudgeFile | None = None
+
+
+class ChosenJudge(NamedTuple):
+    """A judge for one task, under the name that its run will give it."""
+
+    model: ModelWithKey
+    recipe: Judge
+    # With the name to save it under.
+    file: JudgeFile
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self.model.spec
+
+    def but(self, **changes: object) -> "ChosenJudge":
+        """With these changes to its spec."""
+        return self._replace(model=self.model.but(**changes))
+
+    def keeping(self) -> list[Change]:
+        return library.keeping(self.recipe, lessons_in(self.file))
+
+
+def find_judges(
+    db: Database, registry: ProviderRegistry, choices: Sequence[ModelChoice], present: Sequence[RunJudge] = ()
+) -> list[NamedJudge]:
+    """`present` are the judges of the run or runs that these are to score."""
+    return [_find(db, registry, choice, present) for choice in choices]
+
+
+def place(named: list[NamedJudge], task: TaskSpec, present: Sequence[RunJudge] = ()) -> list[ChosenJudge]:
+    """Give each judge the name that it has among those present, or else one of its own."""
+    placed: list[ChosenJudge] = []
+    specs = {judge.id: judge.spec for judge in present}
+    for model, file in named:
+        judge = ChosenJudge(model, recipe_of(file), file) if file else _model_alone(model, task, specs)
+        if any(other.recipe.id == judge.recipe.id for other in placed):
+            raise already_a_judge(judge.spec.name, specs[judge.recipe.id].name)
+        if known := specs.get(judge.recipe.id):
+            judge = judge.but(name=known.name, price=judge.spec.price or known.price)
+        else:
+            name, number = judge.spec.name, 2
+            while any(judge.spec.name == other.name for other in specs.values()):
+                judge, number = judge.but(name=f"{name} ({number})"), number + 1
+        specs[judge.recipe.id] = judge.spec
+        placed.append(judge)
+    return placed
+
+
+def already_a_judge(name: str, known_as: str) -> MedreviewError:
+    same = "" if name == known_as else f", as {known_as}"
+    return MedreviewError(f"{name} is already a judge of this run{same}. Name each judge once.")
+
+
+def _model_alone(model: ModelWithKey, task: TaskSpec, others: dict[str, ModelSpec]) -> ChosenJudge:
+    """Its recipe rests on its name. So one model must get one name, and two hosts' models two."""
+    spec = model.spec
+    at_home = {
+        judge_id: other
+        for judge_id, other in others.items()
+        if (other.kind, other.model, other.base_url) == (spec.kind, spec.model, spec.base_url)
+    }
+    for judge_id, other in at_home.items():
+        if recipe_for(spec.but(name=other.name), task).id == judge_id:
+            spec = spec.but(name=other.name)
+    elsewhere = [other.name for judge_id, other in others.items() if judge_id not in at_home]
+    while spec.name in (PANEL, TUNED, *elsewhere):
+        spec = spec.but(name=f"{spec.name} @ {host(spec.base_url)}")
+    recipe = recipe_for(spec, task)
+    return ChosenJudge(model.but(name=spec.name), recipe, _file_of(name_for(spec.name), recipe, spec))
+
+
+def _find(
+    db: Database, registry: ProviderRegistry, choice: ModelChoice, present: Sequence[RunJudge]
+) -> NamedJudge:
+    if choice.file:
+        recipe_id = recipe_of(choice.file).id
+        versions = [saved for saved in library.versions_of(db, choice.file.name) if saved.judge == recipe_id]
+        return from_file(registry, choice, choice.file, versions[0].key if versions else choice.file.name)
+    if saved := library.find(db, choice.name):
+        described = library.as_file(db, saved)
+        if choice.is_judge_name or not described.model.casefold().endswith(choice.name.casefold()):
+            return from_file(registry, choice, described, saved.key)
+    if choice.is_judge_name:
+        if known := next((judge for judge in present if judge.name == choice.name), None):
+            return of_run(db, registry, choice, known)
+        prefix = choice.name.partition(":")[0]
+        if not choice.base_url and prefix not in (*RESERVED, *registry.services):
+            names = [*(saved.key for saved in library.all_saved(db)), *(judge.name for judge in present)]
+            raise MedreviewError(
+                f"There is no judge {choice.name!r}. The judges are: "
+                f"{listing(dict.fromkeys(names)) or 'none yet'}. To use a model as one, name it with "
+                "--judge-model."
+            )
+    model = registry.resolve(choice.but(sampling=JUDGE_SAMPLING | choice.sampling), judge=True)
+    if model.spec.kind == "baseline":
+        find_rule(model.spec.model, judge=True)
+    return NamedJudge(model)
+
+
+def from_file(registry: ProviderRegistry, choice: ModelChoice, described: JudgeFile, name: str) -> NamedJudge:
+    """`choice` may give it another address, a key, headers and a price."""
+    _refuse_sampling(choice)
+    base_url = choice.base_url or described.base_url
+    # A run tells two hosts' models of one name apart by " @ HOST", which no host knows them by.
+    model = described.model.partition(" @ ")[0]
+    # The file's variable is for the file's address alone.
+    is_moved = (base_url and clean_url(base_url)) != (described.base_url and clean_url(described.base_url))
+    reached = choice.but(
+        name=model.removeprefix("openai:") if base_url else model,
+        base_url=base_url,
+        key_var=None if is_moved or choice.key else described.api_key_var,
+        sampling=recipe_of(described).sampling,
+    )
+    return NamedJudge(registry.resolve(reached, judge=True).but(name=name), described)
+
+
+def of_run(db: Database, registry: ProviderRegistry, choice: ModelChoice, judge: RunJudge) -> NamedJudge:
+    """A judge that has scored a run, reached as that run reaches it."""
+    if judge.is_imported:
+        raise MedreviewError(
+            f"{judge.name}'s scores were imported, so its model and prompt are not known. "
+            "Make a judge from its model, and use that."
+        )
+    _refuse_sampling(choice)
+    saved = library.find(db, judge.name)
+    name = saved.name if saved and saved.judge == judge.id else name_for(judge.name)
+    described = _file_of(name, library.recipe_by_id(db, judge.id), judge.spec)
+    described = described.but(taught_by=sorted(lesson_queries.lessons_of(db, judge.id)))
+    if choice.base_url:
+        return from_file(registry, choice, described, judge.name)
+    model = registry.unlock(judge.spec, Credentials(choice.key, choice.headers))
+    return NamedJudge(model.but(price=choice.price or judge.spec.price), described)
+
+
+def _file_of(name: str, recipe: Judge, spec: ModelSpec) -> JudgeFile:
+    # A name with its provider's prefix says where the model is. Any other needs the address.
+    is_bare = recipe.model.partition(" @ ")[0] == spec.model
+    base_url = spec.base_url if is_bare or spec.provider == "azure" else None
+    return describe(name, recipe, base_url, spec.key_var)
+
+
+def _refuse_sampling(choice: ModelChoice) -> None:
+    if choice.sampling:
+        raise MedreviewError(
+            f"{choice.name} has sampling arguments of its own. Leave these out, or edit it into a new "
+            "version."
+        )

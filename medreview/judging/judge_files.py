@@ -1,0 +1,149 @@
+"""Judges as TOML files, and from a file's fields to a recipe and back."""
+
+import json
+import re
+import tomllib
+from pathlib import Path
+
+import tomlkit
+from tomlkit.exceptions import ConvertError
+
+from medreview.errors import MedreviewError, plain_errors
+from medreview.judging.prompt import DEFAULT_PROMPT, full_template, without_closing
+from medreview.models.baselines import find_rule
+from medreview.models.providers import RESERVED, request_fields
+from medreview.models.services import clean_url
+from medreview.records import PANEL, TUNED, Judge, JudgeFile, Recipe
+from medreview.tables.documents import open_file
+from medreview.tables.encoding import open_text
+from medreview.text import text_digest
+
+JUDGE_SAMPLING = {"temperature": 0}
+_NAME = re.compile(r"\w[\w .+-]{0,59}")
+_MOST_BYTES = 5_000_000
+
+
+def is_judge_file(name: str) -> bool:
+    return name.lower().endswith(".toml")
+
+
+def read_judge_file(path: Path) -> JudgeFile:
+    try:
+        with open_file(path) as stream:
+            if path.stat().st_size > _MOST_BYTES:
+                raise MedreviewError(f"{path.name} is over 5 MB, so it is no judge file. Choose another.")
+            with open_text(stream, path.name) as text:
+                fields = tomllib.loads(text.read())
+    except (ValueError, RecursionError) as error:
+        raise MedreviewError(f"{path.name} is not valid TOML ({error}). Mend it.") from error
+    if any(name.lower() in ("key", "api_key") for name in fields):
+        raise MedreviewError(
+            f"{path.name} holds a key, which a judge file never may. Remove it, and put the name of the "
+            "variable that has it in api_key_var."
+        )
+    with plain_errors(f"{path.name} needs mending"):
+        described = JudgeFile.model_validate(fields)
+    try:
+        recipe_of(described)
+    except MedreviewError as error:
+        raise MedreviewError(f"{path.name} needs mending. {error}") from error
+    return described
+
+
+def as_toml(described: JudgeFile) -> str:
+    document = tomlkit.document()
+    fields = described.model_dump(exclude_defaults=True)
+    # TOML puts tables after plain values.
+    for name in sorted(fields, key=lambda name: name in ("sampling", "examples")):
+        value = fields[name]
+        if name == "prompt" and "\r" not in value:
+            value = tomlkit.string(value, multiline=True)
+        elif name in ("guidelines", "taught_by"):
+            value = tomlkit.item(value).multiline(True)
+        try:
+            document[name] = value
+        except ConvertError as error:
+            raise MedreviewError(
+                f"{described.name} has a null among its sampling arguments, which TOML cannot hold. "
+                "Edit it into a version without one."
+            ) from error
+    return document.as_string()
+
+
+def recipe_of(described: JudgeFile) -> Judge:
+    """Refuses a judge that could not be used."""
+    _check_name(described.name)
+    _check_address(described)
+    guidelines = [" ".join(line.split()) for line in described.guidelines if line.strip()]
+    if described.model.startswith("baseline:"):
+        find_rule(described.model.removeprefix("baseline:"), judge=True)
+        if described.prompt or guidelines or described.examples or described.sampling:
+            raise MedreviewError(
+                f"{described.model} counts words, and reads no prompt, guideline, example or sampling "
+                "argument. Leave those out, or choose another model."
+            )
+        return Recipe(model=described.model).as_judge()
+    return Recipe(
+        model=described.model,
+        prompt=full_template(described.prompt or DEFAULT_PROMPT),
+        guidelines=guidelines,
+        examples=described.examples,
+        sampling=_checked_sampling(JUDGE_SAMPLING | described.sampling),
+    ).as_judge()
+
+
+def lessons_in(described: JudgeFile) -> set[str]:
+    """An example teaches a judge, whoever wrote it into the file."""
+    return {*described.taught_by, *(text_digest(example.input) for example in described.examples)}
+
+
+def describe(name: str, recipe: Recipe, base_url: str | None, api_key_var: str | None) -> JudgeFile:
+    return JudgeFile(
+        name=name,
+        model=recipe.model,
+        base_url=base_url,
+        api_key_var=api_key_var,
+        prompt=without_closing(recipe.prompt) or None,
+        guidelines=recipe.guidelines,
+        examples=recipe.examples,
+        sampling=recipe.sampling,
+    )
+
+
+def name_for(model: str) -> str:
+    """A name to save a judge under that is known only by its model."""
+    provider, _, rest = model.partition(":")
+    bare = (rest if provider in RESERVED else model).rpartition("/")[2]
+    return re.sub(r"[^\w .+-]+", "-", bare).strip("-. +")[:60] or "judge"
+
+
+def _check_name(name: str) -> None:
+    if not _NAME.fullmatch(name) or is_judge_file(name):
+        raise MedreviewError(
+            "A judge's name has up to 60 letters, digits, spaces, dots and dashes, such as strict. "
+            "Its version is added for you."
+        )
+    if name.casefold() in (PANEL, TUNED):
+        raise MedreviewError(f"“{name}” is what the mean of the judges is called. Choose another name.")
+
+
+def _check_address(described: JudgeFile) -> None:
+    if described.base_url:
+        clean_url(described.base_url)
+        if described.model.startswith(("local:", "baseline:")):
+            raise MedreviewError(f"{described.model} is at no address. Leave base_url out.")
+    # Someone may have put the key itself here, so the refusal does not repeat it.
+    if described.api_key_var and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", described.api_key_var):
+        raise MedreviewError("api_key_var is the name of a variable, in capitals, such as MY_KEY. Mend it.")
+
+
+def _checked_sampling(sampling: dict[str, object]) -> dict[str, object]:
+    fields = request_fields(sampling)
+    try:
+        json.dumps(fields, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise MedreviewError(
+            "The sampling arguments may hold only texts, numbers, true and false, and lists and tables of "
+            "those. Mend them."
+        ) from error
+    return fields

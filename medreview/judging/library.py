@@ -1,0 +1,129 @@
+"""The judges that a team has saved.
+
+A name has versions, and each points to one recipe. "strict" means the latest, and "strict@2" the second.
+Saving under a name adds a version, unless the recipe is that of the latest. Nothing is overwritten, so a run
+that "strict@1" scored always says truly what scored it.
+
+A judge that is made from another inherits its lessons, since it may keep what they taught.
+"""
+
+from difflib import ndiff
+from typing import Literal, NamedTuple
+
+from medreview.errors import MedreviewError
+from medreview.judging.judge_files import describe, lessons_in, recipe_of
+from medreview.judging.prompt import without_closing
+from medreview.records import Judge, JudgeFile, Lesson, Recipe, Record, RunJudge, SavedJudge
+from medreview.store import lesson_queries
+from medreview.store.changes import Change, delete, put
+from medreview.store.database import Database
+from medreview.text import listing
+
+
+class Saving(NamedTuple):
+    saved: SavedJudge
+    is_new: bool
+    changes: list[Change]
+
+
+class Edit(Record):
+    """A line that one recipe has and the other lacks."""
+
+    part: Literal["Model", "Prompt", "Guidelines", "Examples", "Sampling"]
+    is_added: bool
+    text: str
+
+
+def all_saved(db: Database) -> list[SavedJudge]:
+    """By name, and the latest version first."""
+    return db.find(SavedJudge, "lower(name), version DESC")
+
+
+def versions_of(db: Database, name: str) -> list[SavedJudge]:
+    """The latest first."""
+    return [saved for saved in all_saved(db) if saved.name.casefold() == name.strip().casefold()]
+
+
+def find(db: Database, reference: str) -> SavedJudge | None:
+    """By its name alone, or with a version."""
+    wanted = reference.strip().casefold()
+    return next((s for s in all_saved(db) if wanted in (s.name.casefold(), s.key.casefold())), None)
+
+
+def get(db: Database, reference: str) -> SavedJudge:
+    if saved := find(db, reference):
+        return saved
+    known = listing(saved.key for saved in all_saved(db)) or "none yet"
+    raise MedreviewError(f"There is no saved judge {reference!r}. The saved judges are: {known}.")
+
+
+def recipe_by_id(db: Database, judge_id: str) -> Judge:
+    if recipe := db.get(Judge, id=judge_id):
+        return recipe
+    raise MedreviewError("That judge has been removed. Choose another.")
+
+
+def as_file(db: Database, saved: SavedJudge) -> JudgeFile:
+    described = describe(saved.name, recipe_by_id(db, saved.judge), saved.base_url, saved.api_key_var)
+    return described.but(taught_by=sorted(lesson_queries.lessons_of(db, saved.judge)))
+
+
+def saving(db: Database, described: JudgeFile, origin: str, parent: str | None = None) -> Saving:
+    """The write that saves a judge. Hold `db.lock` until it is made.
+
+    `parent` is the id of the recipe that it was made from. By default that is its name's latest.
+    """
+    recipe, versions = recipe_of(described), versions_of(db, described.name)
+    address = {"base_url": described.base_url or None, "api_key_var": described.api_key_var or None}
+    latest = versions[0] if versions else None
+    parent = parent or (latest.judge if latest else None)
+    lessons = lessons_in(described) | (lesson_queries.lessons_of(db, parent) if parent else set())
+    is_new = latest is None or latest.judge != recipe.id
+    if latest and not is_new:
+        saved = latest.but(**address)
+    else:
+        name, version = (latest.name, latest.version + 1) if latest else (described.name, 1)
+        saved = SavedJudge(
+            name=name, version=version, judge=recipe.id, origin=origin, parent=parent, **address
+        )
+        # A version that was removed lives on in the runs that it scored, and keeps its number.
+        while any(used.id != recipe.id for used in db.find(RunJudge, name=saved.key)):
+            saved = saved.but(version=saved.version + 1)
+    return Saving(saved, is_new, keeping(recipe, lessons) + put([saved]))
+
+
+def keeping(recipe: Judge, lessons: set[str]) -> list[Change]:
+    """A recipe's lessons only ever grow, and outlast it, in case the same recipe comes back."""
+    return put([recipe]) + put([Lesson(judge=recipe.id, dialogue=dialogue) for dialogue in sorted(lessons)])
+
+
+def remove(db: Database, reference: str) -> list[SavedJudge]:
+    """A name alone removes all of its versions. Runs keep the judges that scored them."""
+    with db.lock:
+        removed = versions_of(db, reference) or [get(db, reference)]
+        kept = {saved.judge for saved in all_saved(db) if saved not in removed}
+        unused = [s.judge for s in removed if s.judge not in kept and not db.count(RunJudge, id=s.judge)]
+        versions = [saved.version for saved in removed]
+        db.write(delete(SavedJudge, name=removed[0].name, version=versions), delete(Judge, id=unused))
+    return removed
+
+
+def edits(before: Recipe, after: Recipe) -> list[Edit]:
+    changed = []
+    for (part, old), new in zip(_lines(before).items(), _lines(after).values(), strict=True):
+        for line in ndiff(old, new):
+            if line[0] in "+-" and line[2:].strip():
+                changed.append(
+                    Edit.model_validate({"part": part, "is_added": line[0] == "+", "text": line[2:]})
+                )
+    return changed
+
+
+def _lines(recipe: Recipe) -> dict[str, list[str]]:
+    return {
+        "Model": [recipe.model],
+        "Prompt": without_closing(recipe.prompt).splitlines(),
+        "Guidelines": recipe.guidelines,
+        "Examples": [example.output for example in recipe.examples],
+        "Sampling": [f"{name} = {value}" for name, value in sorted(recipe.sampling.items())],
+    }
