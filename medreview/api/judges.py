@@ -1,5 +1,6 @@
 """Saved judges: making, reading, exporting and removing them, and trying one on a single output."""
 
+from medreview.analysis.evidence import find_scope
 from medreview.api.access import Caller, operation
 from medreview.audits.blinding import note_seen
 from medreview.errors import MedreviewError
@@ -33,6 +34,13 @@ class JudgeVersion(Record):
 def all_saved(caller: Caller) -> list[SavedJudge]:
     """By name, and the latest version first."""
     return library.all_saved(caller.db)
+
+
+@operation("admin")
+def of_scope(caller: Caller, scope: str) -> list[RunJudge]:
+    """The judges of a run, or of an audit's runs, that can be called again. An imported one cannot."""
+    _, runs = find_scope(caller.db, scope)
+    return [judge for run in runs for judge in run.judges if not judge.is_imported]
 
 
 @operation("admin")

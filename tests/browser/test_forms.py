@@ -2,9 +2,9 @@
 
 from playwright.sync_api import expect
 
-from medreview.api import providers, results, runs, tasks
+from medreview.api import judges, providers, results, runs, tasks
 from medreview.api.tasks import EXAMPLE, TaskDraft
-from medreview.records import Audit, Job
+from medreview.records import Audit, Job, JudgeFile
 from medreview.store.changes import update
 
 KEY = "sk-typed-in-the-browser"
@@ -183,14 +183,20 @@ def test_add_judges_lifts_a_spending_cap(url, admin, endpoint, make_run, open_ta
     run = make_run(judges=["baseline:source-overlap"])
     admin.db.write(update(Job, {"run": run}, max_cost=1.5))
     providers.add(admin, "ward", endpoint.url)
-    tab = open_tab(url, f"?page=add-judges&id={run}")
+    judges.save(admin, JudgeFile(name="strict", model="ward:judge-b", guidelines=["Be strict."]))
+    tab = open_tab(url, f"?page=add-judges&id={run}&judge=strict")
+    tab.sees("strict@1", "5 calls")
     expect(tab.field("Spending cap for the run")).to_have_value("1.5")
     expect(tab.page.get_by_label("Textbox")).to_have_count(0)
     tab.pick("Judges", "ward:judge-a")
-    tab.sees("5 calls")
+    tab.sees("10 calls")
+    tab.field("Prices").fill("strict@1 = 1/2")
     press(tab, "Add the judges")
     refused(tab, "go without the cap")
     tab.field("Spending cap for the run").fill("")
     press(tab, "Add the judges")
     tab.page.wait_for_url("**page=run*")
-    assert runs.settings(admin, run).job.max_cost is None
+    stored = runs.settings(admin, run)
+    assert stored.job.max_cost is None
+    priced = {judge.name: bool(judge.spec.price) for judge in stored.judges[1:]}
+    assert priced == {"strict@1": True, "ward:judge-a": False}

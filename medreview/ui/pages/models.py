@@ -2,26 +2,32 @@
 
 There is a list for each role, such as the judges. The lists offer the models of one provider at a time, and
 keep what was picked from another, since every name carries its provider, as in `openai:gpt-4o-mini`.
+
+The list of judges begins with the saved judges, and then those of the run or audit in the page's `id`. These
+names belong to no provider, so they get no prefix.
 """
 
+import re
+from collections.abc import Sequence
 from typing import Literal
 
 import gradio as gr
 
-from medreview.api import providers
+from medreview.api import judges, providers
 from medreview.api.access import Caller
 from medreview.api.providers import ProviderState
 from medreview.errors import MedreviewError
 from medreview.models.providers import RESERVED, ModelChoice, read_price
-from medreview.records import Price
+from medreview.records import Price, RunJudge
 from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html, note
 from medreview.ui.pages.connection import ConnectionPanel
-from medreview.ui.views.base import for_browser
+from medreview.ui.views.base import Query, for_browser
 
 ModelRole = Literal["writers", "judges"]
 
 _BASELINES = "baseline"
 _LOCAL = "local"
+_SAVED_JUDGE = re.compile(r"[^:/@]+@[1-9]\d{0,3}")
 _LISTS = {
     "writers": ("Models", "Each gets its own run on the same items."),
     "judges": ("Judges", "Each scores every output on its own."),
@@ -45,7 +51,9 @@ def price_box() -> gr.Textbox:
 
 
 class ModelPicker:
-    def __init__(self, *roles: ModelRole) -> None:
+    def __init__(self, *roles: ModelRole, offers_panel: bool = True) -> None:
+        """Without `offers_panel`, a run's judges are offered only if they are off its panel."""
+        self.offers_panel = offers_panel
         self.provider = choose(
             "Provider", info="Whose models the lists offer. Models of several providers can be mixed."
         )
@@ -57,13 +65,18 @@ class ModelPicker:
         self.notice = html()
         self.connection = ConnectionPanel()
 
-    def fill(self, caller: Caller) -> Updates:
+    def fill(self, caller: Caller, picked: Sequence[str] = ()) -> Updates:
+        """`picked` are the judges to begin with. A saved judge's name alone means its latest version."""
         first = next(filter(_is_set_up, providers.all_providers(caller)), None)
-        return (
+        updates = (
             self._list_providers(caller, first.name if first else _BASELINES)
-            | self._offer(caller, [])
+            | self._offer(caller, {}, [])
             | self.connection.list_services(caller)
         )
+        if picked:
+            latest = {saved.name: saved.key for saved in reversed(judges.all_saved(caller))}
+            updates[self.lists["judges"]] |= {"value": [latest.get(name, name) for name in picked]}
+        return updates
 
     def connect(self, page: FormPage) -> None:
         lists, panel = list(self.lists.values()), self.connection
@@ -83,14 +96,14 @@ class ModelPicker:
             names, advice = _models_of(form.caller, provider)
         except MedreviewError as error:
             warning = f"The models of {provider} cannot be listed, but can be typed. {for_browser(error)}"
-            return self._offer(form.caller, []) | {self.notice: note(warning, "warn")}
-        return self._offer(form.caller, names) | {self.notice: note(advice) if advice else ""}
+            return self._offer(form.caller, form.query, []) | {self.notice: note(warning, "warn")}
+        return self._offer(form.caller, form.query, names) | {self.notice: note(advice) if advice else ""}
 
     def spell_out(self, form: Submission) -> Updates:
         """Show a typed name with its provider, so that choosing another provider does not move it."""
         updates: Updates = {self.notice: gr.skip()}
-        for field in self.lists.values():
-            if (full_names := self._full_names(form, form.names(field))) != form.names(field):
+        for role, field in self.lists.items():
+            if (full_names := self._picked(form, role)) != form.names(field):
                 updates[field] = full_names
         return updates
 
@@ -107,21 +120,27 @@ class ModelPicker:
                 f"The models at {address} cannot be listed. {for_browser(error)} "
                 "Correct what you entered and connect again, or type a model's name in a list."
             )
-            return updates | self._offer(caller, []) | {panel.notice: note(warning, "warn")}
+            return updates | self._offer(caller, form.query, []) | {panel.notice: note(warning, "warn")}
         done = f"Connected. {advice or f'The lists offer the models at {address}.'}"
         emptied = {panel.key: "", panel.header: ""}
-        return updates | self._offer(caller, names) | emptied | {panel.notice: note(done)}
+        return updates | self._offer(caller, form.query, names) | emptied | {panel.notice: note(done)}
 
     def chosen(self, form: Submission, price_lines: gr.Textbox) -> dict[ModelRole, list[ModelChoice]]:
         prices = self._prices(form, price_lines)
-        names = {role: self._full_names(form, form.names(field)) for role, field in self.lists.items()}
+        names = {role: self._picked(form, role) for role in self.lists}
         for priced in prices:
             if not any(priced in picked for picked in names.values()):
                 raise MedreviewError(
                     f"“Prices” has a line for {priced}, which is not chosen. Mend or remove it."
                 )
+        judge_names = _judge_names(form, names.get("judges", []))
         return {
-            role: [ModelChoice(name=name, price=prices.get(name)) for name in picked]
+            role: [
+                ModelChoice(
+                    name=name, price=prices.get(name), is_judge_name=role == "judges" and name in judge_names
+                )
+                for name in picked
+            ]
             for role, picked in names.items()
         }
 
@@ -131,11 +150,15 @@ class ModelPicker:
             name, _, price = line.rpartition("=")
             if not name.strip():
                 raise MedreviewError(f"Write each line of “Prices” like this: {price_lines.placeholder}")
-            (full_name,) = self._full_names(form, [name.strip()])
+            (full_name,) = self._full_names(form, [name.strip()], _judge_names(form, [name.strip()]))
             prices[full_name] = read_price(price)
         return prices
 
-    def _full_names(self, form: Submission, names: list[str]) -> list[str]:
+    def _picked(self, form: Submission, role: ModelRole) -> list[str]:
+        names = form.names(self.lists[role])
+        return self._full_names(form, names, _judge_names(form, names) if role == "judges" else [])
+
+    def _full_names(self, form: Submission, names: list[str], judge_names: list[str]) -> list[str]:
         """A bare name belongs to the chosen provider. Left bare, it would send the text to OpenAI."""
         provider = form.text(self.provider) or _BASELINES
         if provider == _BASELINES:
@@ -143,7 +166,7 @@ class ModelPicker:
         prefixes = {*RESERVED, *(known.name for known in providers.all_providers(form.caller))}
         full_names = []
         for name in names:
-            if name.partition(":")[0] in prefixes:
+            if name in judge_names or name.partition(":")[0] in prefixes:
                 full_names.append(name)
             elif provider == "openai":
                 full_names.append(f"openai:{name.removeprefix('openai/')}")
@@ -161,11 +184,26 @@ class ModelPicker:
         choices.append(("Local model, in this process", _LOCAL))
         return {self.provider: gr.update(choices=choices, value=chosen)}
 
-    def _offer(self, caller: Caller, names: list[str]) -> Updates:
+    def _offer(self, caller: Caller, query: Query, names: list[str]) -> Updates:
         """Make these names, and the baselines, the choices of every list."""
         offline = providers.offline(caller)
-        baselines = {"writers": offline.writers, "judges": offline.judges}
-        return {field: gr.update(choices=[*names, *baselines[role]]) for role, field in self.lists.items()}
+        saved = [judge.key for judge in judges.all_saved(caller)]
+        present = [j.name for j in _judges_of_page(caller, query) if self.offers_panel or not j.on_panel]
+        choices = {
+            "writers": [*names, *offline.writers],
+            "judges": list(dict.fromkeys([*saved, *present, *names, *offline.judges])),
+        }
+        return {field: gr.update(choices=choices.get(role, names)) for role, field in self.lists.items()}
+
+
+def _judges_of_page(caller: Caller, query: Query) -> list[RunJudge]:
+    return judges.of_scope(caller, query["id"]) if query.get("id") else []
+
+
+def _judge_names(form: Submission, names: list[str]) -> list[str]:
+    """Those that name a judge and not a model. A saved judge that has been removed is still no model."""
+    present = [judge.name for judge in _judges_of_page(form.caller, form.query)]
+    return [name for name in names if name in present or _SAVED_JUDGE.fullmatch(name)]
 
 
 def _models_of(caller: Caller, provider: str) -> tuple[list[str], str]:

@@ -11,12 +11,12 @@ from medreview.ui.pages.models import ModelPicker, price_box
 from medreview.ui.views.base import Query, render, url
 
 
-class JudgesForm(FormPage):
+class AddJudgesForm(FormPage):
     page = "add-judges"
     title = "Add judges"
 
     def lay_out(self) -> None:
-        self.models = ModelPicker("judges")
+        self.models = ModelPicker("judges", offers_panel=False)
         with gr.Accordion("Prices and the spending cap", open=False) as self.costs:
             self.prices = price_box()
             self.max_cost = gr.Textbox(
@@ -34,7 +34,7 @@ class JudgesForm(FormPage):
         return render("heading", title=self.title, lead=lead)
 
     def fill(self, caller: Caller, query: Query) -> Updates:
-        updates = self.models.fill(caller)
+        updates = self.models.fill(caller, picked=[query["judge"]] if query.get("judge") else [])
         job = runs.settings(caller, query["id"]).job
         if cap := job and job.max_cost:
             updates |= {self.costs: gr.update(open=True), self.max_cost: f"{cap:.12g}"}
