@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.stats import kendalltau
 
 from medreview.stats.agreement import Moments
 from medreview.stats.arrays import FloatArray, IntArray, denoise, product, ratio
@@ -69,6 +68,8 @@ class Ranked:
         """Tau-b, for pairs that weigh 1."""
         pairs, counts, a, b = self._pairs, self._counts, self._a, self._b
         if len(counts) > MAX_CELLS:
+            from scipy.stats import kendalltau  # Slow to import, and seldom needed.
+
             return pairs.draws(np.array([kendalltau(_tied(pairs.a), _tied(pairs.b)).statistic]))
         same_order = np.sign(a.level[:, None] - a.level) * np.sign(b.level[:, None] - b.level)
         concordance = _sum_of_products(counts, product(same_order.astype(float), counts.T))
