@@ -1,28 +1,49 @@
 import gc
 import json
+import math
 import os
 import re
+import shutil
 import socket
 from typing import NamedTuple
 
 import pytest
+from argon2 import PasswordHasher
 
+from medreview.accounts import Accounts
 from medreview.api import runs
 from medreview.api.access import Caller
 from medreview.cli.main import execute
 from medreview.client.sessions import open_workspace, read_settings
 from medreview.jobs.plan import Launch
 from medreview.models.providers import ModelChoice
+from medreview.store.database import Database
 from medreview.tasks.base import TaskChoice
+from medreview.ui import blocks
 from tests.app import App, serving
 from tests.endpoint import Endpoint
 from tests.tabs import Tab, chromium
 
+# Searching the large libraries for cycles would take a good part of the tests' time.
+gc.set_threshold(200_000)
+
+
+def pytest_collection_modifyitems(items):
+    """Start each worker on a share of the slow tests, so that none is left with them at the end.
+
+    xdist cuts the list into one stretch for each worker. An idle worker takes from the end of another's.
+    """
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+    slow = [item for item in items if {"browser", "app"} & set(item.fixturenames)]
+    stretch, share = math.ceil(len(items) / workers), math.ceil(len(slow) / workers)
+    items[:] = [item for item in items if item not in slow]
+    for worker in range(workers):
+        start = worker * stretch
+        items[start:start] = slow[worker * share : (worker + 1) * share]
+
 
 def pytest_collection_finish():
-    """Searching the large libraries for cycles would take a good part of the tests' time."""
     gc.freeze()
-    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
@@ -46,6 +67,12 @@ def home(tmp_path, monkeypatch, dead_url):
     monkeypatch.setenv("MEDREVIEW_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("MEDDIALOG_CACHE_DIR", str(tmp_path / "meddialog"))
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def cheap_passwords(monkeypatch):
+    """Argon2 at its least. The test of its strength puts the real hasher back."""
+    monkeypatch.setattr(Accounts, "_hasher", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))
 
 
 @pytest.fixture
@@ -92,9 +119,21 @@ def cli(capfd):
     return run
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """Copying this file is quicker than making the schema again."""
+    path = tmp_path_factory.mktemp("empty") / "empty.duckdb"
+    Database(path).close()
+    return path
+
+
 @pytest.fixture
-def workspace(home):
-    with open_workspace(read_settings()) as opened:
+def workspace(home, empty_database):
+    settings = read_settings()
+    if not home.exists():
+        home.mkdir(mode=0o700)
+        shutil.copy(empty_database, settings.database)
+    with open_workspace(settings) as opened:
         yield opened
 
 
@@ -131,13 +170,31 @@ def app(tmp_path):
     server.stop(kill=True)
 
 
+@pytest.fixture(scope="session")
+def uploads(tmp_path_factory):
+    return tmp_path_factory.mktemp("uploads")
+
+
+@pytest.fixture(scope="session")
+def gradio_pages(uploads):
+    """Built once, since that takes seconds and they hold no data. Each component notes the upload folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GRADIO_TEMP_DIR", str(uploads))
+        return blocks.build()
+
+
 @pytest.fixture
-def url(workspace, tmp_path, monkeypatch):
+def url(workspace, gradio_pages, uploads, monkeypatch):
     """The address of the app, served from this test's workspace."""
-    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "uploads"))
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(uploads))
     monkeypatch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
-    with serving(workspace, tmp_path / "uploads") as address:
+    # Mounting leaves a root path on the pages, and their queue belongs to the last server's event loop.
+    monkeypatch.setattr(gradio_pages, "root_path", "")
+    monkeypatch.setattr(blocks, "build", gradio_pages.queue)
+    with serving(workspace, uploads) as address:
         yield address
+    shutil.rmtree(uploads)
+    uploads.mkdir()
 
 
 @pytest.fixture(scope="module")

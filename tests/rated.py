@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 
-from argon2 import PasswordHasher
-
-from medreview.accounts import Accounts
 from medreview.api import audits, rating
 from medreview.api.access import Caller
 from medreview.audits.blinding import Revealed
@@ -175,8 +172,3 @@ def rate_in_store(db, audit, rater, given, **fields):
         for output, scores in given.items()
     ]
     db.write(insert(ratings))
-
-
-def hash_cheaply(monkeypatch):
-    """Argon2 at its least, for tests that need accounts and are not about their strength."""
-    monkeypatch.setattr(Accounts, "_hasher", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))

@@ -16,6 +16,8 @@ from tests.app import PASSWORD
 PATIENCE = 30_000
 expect.set_options(timeout=PATIENCE)
 
+# The first is the same engine without a browser's windows, which Playwright also uses by default.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser")
 FORM_HEADING = "#form-heading .mr > *"
 FOLLOW_LINK = """href => {
   const link = Object.assign(document.createElement("a"), { href });
@@ -26,11 +28,11 @@ FOLLOW_LINK = """href => {
 
 @contextmanager
 def chromium():
-    quiet = ["--disable-background-networking", "--disable-component-update"]
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
     # The browser's own toolbar would take a second of CPU time for each window.
     quiet += ["--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI"]
     with sync_playwright() as playwright:
-        path = shutil.which("chromium") or shutil.which("chromium-browser")
+        path = next(filter(None, map(shutil.which, BROWSERS)), None)
         try:
             browser = playwright.chromium.launch(executable_path=path, args=quiet)
         except Error:

@@ -12,7 +12,7 @@ from medreview.api import audits, files, rating
 from medreview.api.access import OPERATIONS, Caller
 from medreview.errors import MedreviewError, NotAllowed
 from medreview.records import RatingForm
-from tests.rated import Rater, hash_cheaply, new_audit, stored_run
+from tests.rated import Rater, new_audit, stored_run
 
 MODULES = [
     importlib.import_module(f"medreview.api.{module.name}")
@@ -32,8 +32,7 @@ FOR_REVIEWERS = {
 
 
 @pytest.fixture
-def reviewer(admin, monkeypatch):
-    hash_cheaply(monkeypatch)
+def reviewer(admin):
     people.add_person(admin, "lead", "admin")
     people.add_person(admin, "rater-a", "reviewer")
     return Caller(admin.workspace, "rater-a", signed_in=True)

@@ -2,12 +2,7 @@ import io
 
 import pytest
 
-from tests.rated import hash_cheaply
-
-
-@pytest.fixture(autouse=True)
-def _cheap_and_held_open(workspace, monkeypatch):
-    hash_cheaply(monkeypatch)
+pytestmark = pytest.mark.usefixtures("workspace")
 
 
 def test_accounts_are_added_listed_reset_and_removed(cli, workspace, monkeypatch):

@@ -9,14 +9,15 @@ from medreview.api.access import Caller
 from medreview.errors import MedreviewError, NotAllowed
 from medreview.records import Account
 from medreview.settings import Settings
-from tests.rated import Rater, hash_cheaply, new_audit, stored_run
+from tests.rated import Rater, new_audit, stored_run
 
 PASSWORD = "correct horse"
+# Taken on import, before a fixture puts a cheap one in its place.
+REAL_HASHER = Accounts._hasher
 
 
 @pytest.fixture
-def accounts(workspace, monkeypatch):
-    hash_cheaply(monkeypatch)
+def accounts(workspace):
     workspace.accounts.add("lead", "admin", PASSWORD)
     workspace.accounts.add("Rater-A", "reviewer", PASSWORD)
     return workspace.accounts
@@ -28,7 +29,8 @@ def refusal(accounts, name, password):
     return str(raised.value)
 
 
-def test_a_password_is_stored_only_as_an_argon2_hash(workspace):
+def test_a_password_is_stored_only_as_an_argon2_hash(workspace, monkeypatch):
+    monkeypatch.setattr(Accounts, "_hasher", REAL_HASHER)
     workspace.accounts.add("lead", "admin", PASSWORD)
     stored = workspace.db.get(Account).model_dump_json()
     assert "$argon2id$v=19$m=65536" in stored
@@ -90,8 +92,7 @@ def test_there_is_always_an_admin_while_sign_in_is_on(workspace, accounts):
         accounts.add("rater-a", "reviewer", None)
 
 
-def test_the_variable_gives_an_admin_that_cannot_be_changed_from_inside(workspace, monkeypatch):
-    hash_cheaply(monkeypatch)
+def test_the_variable_gives_an_admin_that_cannot_be_changed_from_inside(workspace):
     accounts = Accounts(workspace.db, Settings(admin_password="pässword"))
     assert (accounts.required, accounts.sign_in("admin", "pässword")) == (True, "admin")
     assert "is wrong" in refusal(accounts, "admin", "password")

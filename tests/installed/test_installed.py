@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 from huggingface_hub import SpaceCard
@@ -26,7 +28,20 @@ def uv(*arguments):
 def environment(folder, *wanted):
     uv("venv", "--python", sys.executable, folder)
     uv("pip", "install", "--python", folder, *wanted)
+    lend_bytecode(next(folder.glob("lib/*/site-packages")))
     return folder / "bin"
+
+
+def lend_bytecode(packages):
+    """Compiling the libraries again would take longer than the test.
+
+    This adds no module: Python uses a cached file only beside a source file of the same time and size.
+    """
+    ours = Path(sysconfig.get_path("purelib"))
+    for cache in ours.rglob("__pycache__"):
+        target = packages / cache.relative_to(ours)
+        if target.parent.is_dir():
+            shutil.copytree(cache, target, dirs_exist_ok=True)
 
 
 @pytest.fixture
