@@ -4,9 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from medreview.client.functions import MedreviewError, agreement, import_file, panel, reread, results, run
+    from medreview.client.functions import (
+        MedreviewError,
+        agreement,
+        gate,
+        import_file,
+        panel,
+        reread,
+        results,
+        run,
+    )
 
-__all__ = ["MedreviewError", "agreement", "import_file", "panel", "reread", "results", "run"]
+__all__ = ["MedreviewError", "agreement", "gate", "import_file", "panel", "reread", "results", "run"]
 
 
 def __getattr__(name: str) -> Any:

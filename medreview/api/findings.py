@@ -6,6 +6,7 @@ from pydantic import Field
 
 from medreview.analysis import agreement as agreeing
 from medreview.analysis import examples as picking
+from medreview.analysis import gate as gating
 from medreview.analysis import leaderboard as ranking
 from medreview.analysis.comparison import Comparison, comparison
 from medreview.analysis.entrants import Entrant, entrants_of, widest_gaps_first
@@ -59,6 +60,11 @@ def leaderboard(caller: Caller, runs: list[str]) -> list[ranking.Standing]:
 def compare(caller: Caller, runs: list[str], models: list[str] | None = None) -> Comparison:
     """`models` narrows the runs that hold several to these."""
     return comparison(caller.db, _runs(caller, runs), models or [])
+
+
+@operation("admin")
+def gate(caller: Caller, request: gating.GateRequest) -> gating.Gate:
+    return gating.gate(caller.db, request)
 
 
 @operation("admin")

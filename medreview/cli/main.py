@@ -1,4 +1,4 @@
-"""The commands, and how they end: 0 done, 1 a run that did not finish, 2 bad usage or input."""
+"""The commands, and how they end: 0 done, 1 an unfinished run or a failed gate, 2 bad usage or input."""
 
 import errno
 import gc
@@ -14,6 +14,7 @@ from medreview import interrupts
 from medreview.cli import data, hosting, judges, running, users
 from medreview.cli.comparing import compare
 from medreview.cli.deploy import deploy
+from medreview.cli.gate import gate
 from medreview.cli.options import StrictCommand, StrictGroup
 from medreview.cli.reading import agreement, runs
 from medreview.cli.rereading import reread
@@ -32,6 +33,7 @@ _COMMANDS: list[Callable[..., None]] = [
         runs,
         agreement,
         compare,
+        gate,
     ),
     *(data.import_, data.export, data.report, hosting.backup, hosting.restore, deploy),
 ]

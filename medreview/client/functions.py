@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from medreview import interrupts
 from medreview.analysis.agreement import Agreement
+from medreview.analysis.gate import Gate, GateRequest
 from medreview.analysis.summary import Summary
 from medreview.api import files, findings, runs
 from medreview.api.results import summaries
@@ -24,7 +25,7 @@ from medreview.settings import absolute
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["MedreviewError", "agreement", "import_file", "panel", "reread", "results", "run"]
+__all__ = ["MedreviewError", "agreement", "gate", "import_file", "panel", "reread", "results", "run"]
 
 
 def run(
@@ -123,6 +124,29 @@ def agreement(run: str, *, subset: str | None = None) -> Agreement:
     """How far the judges of a run or an audit agree with its clinicians."""
     with connect() as session:
         return session.interruptible(findings.agreement, run, subset)
+
+
+def gate(
+    run: str,
+    *,
+    minimums: Mapping[str, float] | None = None,
+    against: str | None = None,
+    margin: float | None = None,
+    model: str | None = None,
+    against_model: str | None = None,
+) -> Gate:
+    """Whether a run is shown to clear every bar, as `medreview gate` says. The result is true if it is."""
+    with plain_errors():
+        request = GateRequest(
+            run=run,
+            minimums=dict(minimums or {}),
+            against=against,
+            margin=margin,
+            model=model,
+            against_model=against_model,
+        )
+    with connect() as session:
+        return session.interruptible(findings.gate, request)
 
 
 def results(run: str, what: Literal["results", "scores", "agreement"] = "results") -> "pandas.DataFrame":
