@@ -1,6 +1,7 @@
 """Setting up and overseeing audits."""
 
 from medreview.accounts import account_name
+from medreview.analysis.inheritance import outputs_that_count
 from medreview.api.access import Caller, operation
 from medreview.audits import design, oversight
 from medreview.audits.design import Proposal, Setup
@@ -37,6 +38,13 @@ def create(caller: Caller, setup: Setup) -> str:
 def solo(caller: Caller, run: str) -> str:
     """An audit for one person who wants to start rating now."""
     return design.solo(caller.db, run_queries.get_run(caller.db, run)).id
+
+
+@operation("admin")
+def short(caller: Caller, run: str) -> str:
+    """An audit that is just long enough to check the evidence that a run's judges have from other runs."""
+    stored = run_queries.get_run(caller.db, run)
+    return design.short(caller.db, stored, outputs_that_count(caller.db, stored)).id
 
 
 @operation("admin")

@@ -7,7 +7,9 @@ from pydantic import Field
 from medreview.analysis import agreement as agreeing
 from medreview.analysis import examples as picking
 from medreview.analysis import gate as gating
+from medreview.analysis import inheritance as inheriting
 from medreview.analysis import leaderboard as ranking
+from medreview.analysis import track_record as tracking
 from medreview.analysis.comparison import Comparison, comparison
 from medreview.analysis.entrants import Entrant, entrants_of, widest_gaps_first
 from medreview.analysis.outputs import Opened
@@ -43,6 +45,22 @@ def examples(caller: Caller, scope: str, subset: str | None, pick: picking.Pick)
     picked = picking.examples(caller.db, scope, subset, pick)
     note_seen(caller.db, caller.viewer, [example.output for example in picked.shown])
     return picked
+
+
+@operation("admin")
+def track_record(caller: Caller, judge_id: str) -> tracking.TrackRecord:
+    return tracking.track_record(caller.db, judge_id)
+
+
+@operation("admin")
+def may_inherit(caller: Caller, run: str) -> bool:
+    """Whether another run has ratings that may speak for this one's judges."""
+    return inheriting.may_inherit(caller.db, run_queries.get_run(caller.db, run))
+
+
+@operation("admin")
+def inheritance(caller: Caller, run: str) -> inheriting.Inheritance:
+    return inheriting.inheritance(caller.db, run_queries.get_run(caller.db, run))
 
 
 @operation("admin")

@@ -28,6 +28,8 @@ from medreview.store.database import Database
 from medreview.text import draw
 
 SOLO_SIZE = 100
+SHORT_SIZE = 30
+_SHORT_NAME = "Short check of the judges"
 # Rough guides for the proposal: careful reading, and the time to weigh one dimension.
 CHARACTERS_A_SECOND = 25
 SECONDS_A_DIMENSION = 7
@@ -101,9 +103,30 @@ def solo(db: Database, run: Run) -> Audit:
     """The open audit of this run alone that anyone may rate, made if there is none."""
     with db.lock:
         for audit in db.find(Audit, "created", closed=False):
-            if audit.runs == [run.id] and not audit.raters:
+            if audit.runs == [run.id] and not audit.raters and not audit.name.startswith(_SHORT_NAME):
                 return audit
         return create(db, Setup(runs=[run.id], size=SOLO_SIZE, overlap=1, overlap_raters=3, show_judges=True))
+
+
+def short(db: Database, run: Run, useful: set[str]) -> Audit:
+    """The open short audit of this run, made if there is none.
+
+    It goes far enough along the random order to reach `SHORT_SIZE` of the `useful` outputs. Leaving the
+    others out of the order would make its sample no longer one of the whole run.
+    """
+    with db.lock:
+        for audit in db.find(Audit, "created", closed=False):
+            if audit.runs == [run.id] and audit.name.startswith(_SHORT_NAME):
+                return audit
+        order = _order(db, [run], "judges")
+        reached = [size for size, (planned,) in enumerate(order, 1) if planned.output in useful][:SHORT_SIZE]
+        if not reached:
+            raise MedreviewError(
+                "Every complete output's dialogue taught one of these judges, so no rating could check them "
+                "all. Launch a run on other items."
+            )
+        name = f"{_SHORT_NAME}, {now():%d %B %Y, %H:%M}"
+        return create(db, Setup(runs=[run.id], name=name, size=reached[-1], overlap=0))
 
 
 def unit_name(runs: int) -> str:

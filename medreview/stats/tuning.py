@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from medreview.records import PANEL, Dimension
-from medreview.stats.arrays import FloatArray, distinct, present, recode, row_means
+from medreview.stats.arrays import FloatArray, IntArray, distinct, present, recode, row_means
 from medreview.stats.scores import Scores, panel_mean
 from medreview.stats.thresholds import FOLDS, MAX_STRETCH, MIN_TUNING_OUTPUTS, RIDGE_PENALTY, TOLERANCE
 
@@ -60,8 +60,7 @@ def tune(scores: Scores) -> TunedPanel | None:
     if why_not_tuned(scores):
         return None
     names, features = _features(scores)
-    target = _to_common_scale(row_means(scores.counting_for(PANEL).humans), scores.dimension)
-    rated = np.flatnonzero(present(target) & present(features[:, 0]))
+    target, rated = _targets(scores, features)
 
     on_all = _fit(features[rated], target[rated])
     predicted = on_all.predict(features)
@@ -70,11 +69,38 @@ def tune(scores: Scores) -> TunedPanel | None:
         seen, unseen = rated[fold_of != fold], rated[fold_of == fold]
         predicted[unseen] = _fit(features[seen], target[seen]).predict(features[unseen])
 
-    predicted[~present(features[:, 0])] = np.nan
     return TunedPanel(
-        scores=_from_common_scale(predicted.clip(0, _COMMON_SPAN), scores.dimension),
+        scores=_as_scores(predicted, features, scores.dimension),
         weights=dict(zip(names, on_all.weights.tolist(), strict=True)),
     )
+
+
+def carried_over(rated_run: Scores, new_run: Scores) -> FloatArray | None:
+    """A score for each output of `new_run`, from the fit on all the ratings of `rated_run`.
+
+    The two must have the same panel, in the same order. None where there is no fit, or one that ignores the
+    panel, and so would only repeat the other run's mean.
+    """
+    if why_not_tuned(rated_run):
+        return None
+    features, new_features = _features(rated_run)[1], _features(new_run)[1]
+    target, rated = _targets(rated_run, features)
+    fit = _fit(features[rated], target[rated])
+    if not fit.weights.any():
+        return None
+    return _as_scores(fit.predict(new_features), new_features, new_run.dimension)
+
+
+def _targets(scores: Scores, features: FloatArray) -> tuple[FloatArray, IntArray]:
+    """The clinicians' mean for each output, and the rows that a fit can use."""
+    target = _to_common_scale(row_means(scores.counting_for(PANEL).humans), scores.dimension)
+    return target, np.flatnonzero(present(target) & present(features[:, 0]))
+
+
+def _as_scores(predicted: FloatArray, features: FloatArray, dimension: Dimension) -> FloatArray:
+    """On the dimension's scale, and missing wherever the panel's mean is."""
+    known = np.where(present(features[:, 0]), predicted, np.nan)
+    return _from_common_scale(known.clip(0, _COMMON_SPAN), dimension)
 
 
 def _features(scores: Scores) -> tuple[list[str], FloatArray]:

@@ -82,6 +82,7 @@ def test_every_page(url, admin, workspace, make_run, open_tab, tmp_path, theme, 
         "adjudicate": f"id={audit}&output={output}",
         "agreement": f"id={audit}",
         "compare": "",
+        "inherited": f"id={first}",
         "side-by-side": f"first={first}&second={second}",
     }
     seen |= {visit(page, query) for page, query in full.items()}

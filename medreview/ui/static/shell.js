@@ -15,6 +15,7 @@
 //   <form data-query>          opens the view that its fields name
 //   <form data-download>       fetches a file from `download`
 //   data-refresh, data-poll    keep a view, or a part of it, up to date
+//   data-lazy="?page=..."      fills a slow part with that view, once the rest is on show
 //
 // A form (pages/) is another page: a link to one is an ordinary link.
 const part = (id) => element.querySelector(`#${id}`);
@@ -66,7 +67,12 @@ function paint(html, stay) {
   const open = [...view.querySelectorAll("details[id][open]")].map((details) => details.id);
   const focused = selectorOf(document.activeElement);
   const height = scrollY;
+  const filled = stay && view.querySelector("[data-lazy]");
   view.innerHTML = html;
+  // What a slow part showed stays until it is filled again, so that the page does not jump.
+  const slow = view.querySelector("[data-lazy]");
+  if (slow && filled && filled.dataset.lazy === slow.dataset.lazy) slow.innerHTML = filled.innerHTML;
+  if (slow) fill(slow);
   if (stay) for (const id of open) part(CSS.escape(id))?.setAttribute("open", "");
   const kept = stay && focused && view.querySelector(focused);
   if (kept) kept.focus({ preventScroll: true });
@@ -74,6 +80,13 @@ function paint(html, stay) {
   scrollTo(0, stay ? height : 0);
   watchForChanges();
   hooks.shown();
+}
+
+async function fill(piece) {
+  const reply = await ask(`view${piece.dataset.lazy}`);
+  const open = [...piece.querySelectorAll("details[id][open]")].map((details) => details.id);
+  piece.innerHTML = reply.html ?? note(reply.error).outerHTML;
+  for (const details of piece.querySelectorAll("details[id]")) details.open = open.includes(details.id);
 }
 
 // Make `shown` look like `fresh`, keeping every node that both have. A control that stays is the same

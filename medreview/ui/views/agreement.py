@@ -18,8 +18,10 @@ from medreview.presentation.pictures import Picture, pictures
 from medreview.presentation.sections import Section, scorer_title
 from medreview.records import PANEL, Dimension
 from medreview.render.charts import HeatRow, Plot, heat_rows
+from medreview.stats.thresholds import MIN_KAPPA_OUTPUTS
 from medreview.ui.views.base import Choices, Query, ViewReply, show, url, view, whole_number
 from medreview.ui.views.pieces import Button, Control, Link, primary_if
+from medreview.ui.views.track_record import inherited_address
 
 # The range of the precision that can be asked for, in points of the scale.
 _FINEST, _COARSEST = 0.001, 100
@@ -57,6 +59,8 @@ class AgreementPage:
     grid: AnswerGrid | None = None
     # In the grid's place, where there is nothing to put in one.
     sentences: list[str] = field(default_factory=list)
+    # The address of the judges' evidence from other runs, while this one has little of its own.
+    inherited: str | None = None
     between_judges: dict[str, Plot] = field(default_factory=dict)
     tabs: dict[str, str] = field(default_factory=dict)
     scorers: list[tuple[str, str]] = field(default_factory=list)
@@ -109,6 +113,8 @@ def agreement(caller: Caller, query: Query) -> ViewReply:
         notes=assessed.notes,
     )
     _add_answer(page, assessed)
+    if len(assessed.runs) == 1 and assessed.rated < MIN_KAPPA_OUTPUTS and not assessed.subset:
+        page.inherited = inherited_address(caller, assessed.runs[0])
     if result.ratings:
         _add_evidence(page, assessed, result, scorer)
         if precision or "precision" in choices.refusals:

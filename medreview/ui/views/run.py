@@ -24,6 +24,7 @@ from medreview.ui.views.pieces import (
 from medreview.ui.views.run_outputs import output_list
 from medreview.ui.views.run_scores import run_scores
 from medreview.ui.views.run_settings import run_settings
+from medreview.ui.views.track_record import inherited_address
 
 _EXPORTS = [
     ("results", "Results, a row an output"),
@@ -62,6 +63,7 @@ def one_run(caller: Caller, query: Query) -> ViewReply:
         next_steps=_next_steps(detail),
         resume=_resume_form(caller, detail),
         scores=run_scores(detail),
+        inherited=inherited_address(caller, run.id),
         outputs=output_list(caller, detail, choices),
         exports=_EXPORTS,
         settings=run_settings(detail),
