@@ -14,12 +14,28 @@ if TYPE_CHECKING:
         results,
         run,
     )
+    from medreview.client.judges import add_judge, export_judge, judges, remove_judge
 
-__all__ = ["MedreviewError", "agreement", "gate", "import_file", "panel", "reread", "results", "run"]
+__all__ = [
+    "MedreviewError",
+    "add_judge",
+    "agreement",
+    "export_judge",
+    "gate",
+    "import_file",
+    "judges",
+    "panel",
+    "remove_judge",
+    "reread",
+    "results",
+    "run",
+]
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `medreview --help` does not wait for DuckDB.
+    if name in ("add_judge", "export_judge", "judges", "remove_judge"):
+        return getattr(import_module("medreview.client.judges"), name)
     if name in __all__:
         return getattr(import_module("medreview.client.functions"), name)
     raise AttributeError(f"module 'medreview' has no attribute {name!r}")

@@ -1,19 +1,17 @@
-"""Saved judges: making, reading, exporting and removing them, and trying one on a single output."""
+"""Saved judges: making, reading, exporting and removing them."""
 
 from medreview.analysis.evidence import find_scope
+from medreview.analysis.past_tests import PastTest, past_tests
+from medreview.analysis.track_record import TrackRecord, track_record
 from medreview.api.access import Caller, operation
-from medreview.audits.blinding import note_seen
 from medreview.errors import MedreviewError
-from medreview.jobs import control
-from medreview.jobs.choosing import from_file
-from medreview.jobs.plan import hosts_of
 from medreview.judging import library
 from medreview.judging.judge_files import recipe_of
 from medreview.judging.library import Edit
-from medreview.judging.prompt import JudgePrompt
 from medreview.models.providers import ModelChoice
-from medreview.records import Judge, JudgeFile, Judgment, Message, Record, RunJudge, SavedJudge
-from medreview.store import output_queries, run_queries
+from medreview.presentation.track_record import in_a_few_words
+from medreview.records import Judge, JudgeFile, Record, RunJudge, SavedJudge
+from medreview.store.database import Database
 
 
 class Saved(Record):
@@ -23,17 +21,59 @@ class Saved(Record):
     remarks: list[str] = []
 
 
+class SavedEvidence(Record):
+    summary: str
+    track_record: TrackRecord
+    tests: list[PastTest]
+
+
+class ListedJudge(Record):
+    key: str
+    name: str
+    version: int
+    model: str
+    evidence: SavedEvidence
+
+
+class Vetted(Record):
+    """A judge as this caller may use it, and what had to be left out."""
+
+    file: JudgeFile
+    remarks: list[str] = []
+
+
 class JudgeVersion(Record):
     saved: SavedJudge
     file: JudgeFile
     # From the recipe that it was made from. None where there is none, or it has been removed.
     edits: list[Edit] | None
+    # The saved judge that has that recipe, if any.
+    parent: SavedJudge | None
+    tests: list[PastTest]
 
 
 @operation("admin")
 def all_saved(caller: Caller) -> list[SavedJudge]:
     """By name, and the latest version first."""
     return library.all_saved(caller.db)
+
+
+@operation("admin")
+def listed(caller: Caller, latest_only: bool = False) -> list[ListedJudge]:
+    """As `all_saved`, with each one's model and evidence."""
+    every = library.all_saved(caller.db)
+    latest = {saved.name: saved for saved in reversed(every)}
+    return [
+        ListedJudge(
+            key=saved.key,
+            name=saved.name,
+            version=saved.version,
+            model=library.recipe_by_id(caller.db, saved.judge).model,
+            evidence=_evidence(caller.db, saved.judge),
+        )
+        for saved in every
+        if saved == latest[saved.name] or not latest_only
+    ]
 
 
 @operation("admin")
@@ -49,18 +89,46 @@ def version(caller: Caller, reference: str) -> JudgeVersion:
     saved = library.get(caller.db, reference)
     parent = caller.db.get(Judge, id=saved.parent or "")
     edits = library.edits(parent, library.recipe_by_id(caller.db, saved.judge)) if parent else None
-    return JudgeVersion(saved=saved, file=library.as_file(caller.db, saved), edits=edits)
+    described = library.as_file(caller.db, saved)
+    return JudgeVersion(
+        saved=saved,
+        file=described,
+        edits=edits,
+        parent=library.parent_of(caller.db, saved),
+        tests=past_tests(caller.db, saved.judge),
+    )
 
 
 @operation("admin")
-def save(caller: Caller, described: JudgeFile, made_from: str | None = None) -> Saved:
-    """Add a version under the file's name. `made_from` is the saved judge that it is an edit or a copy of."""
-    described, remarks = _as_allowed(caller, described)
+def save(
+    caller: Caller,
+    described: JudgeFile,
+    made_from: str | None = None,
+    is_new_name: bool = False,
+    dry_run: bool = False,
+) -> Saved:
+    """Add a version under the file's name. `made_from` is the saved judge that it is an edit or a copy of.
+
+    With `is_new_name`, a name that is taken is refused. With `dry_run`, nothing is stored.
+    """
+    vetted = vet(caller, described)
     with caller.db.lock:
+        latest = library.find(caller.db, described.name)
+        if latest and is_new_name:
+            raise MedreviewError(
+                f"There is a judge {latest.name} already. Choose another name, or open {latest.key} and "
+                "edit it into a new version."
+            )
         parent = library.get(caller.db, made_from) if made_from else None
         origin = f"Made from {parent.key}" if parent else ""
-        saving = library.saving(caller.db, described, origin, parent.judge if parent else None)
-        caller.db.write(saving.changes)
+        saving = library.saving(caller.db, vetted.file, origin, parent.judge if parent else None)
+        if not dry_run:
+            caller.db.write(saving.changes)
+    remarks = list(vetted.remarks)
+    if latest and not saving.is_new and saving.saved != latest:
+        remarks.append(
+            f"How {latest.key} is reached changes, from {_reach(latest)} to {_reach(saving.saved)}."
+        )
     return Saved(judge=saving.saved, is_new=saving.is_new, remarks=remarks)
 
 
@@ -79,51 +147,32 @@ def key_variables(caller: Caller) -> list[str]:
 
 
 @operation("admin")
-def messages(caller: Caller, described: JudgeFile, output: str) -> list[Message]:
-    """Exactly what this judge would be sent for an output. A baseline is sent nothing."""
-    case, recipe = output_queries.get_case(caller.db, output), recipe_of(described)
-    task = run_queries.get_run(caller.db, case.output.run).task
-    return JudgePrompt(task, recipe).messages(case.item, case.output.text) if recipe.prompt else []
-
-
-@operation("admin")
-def hosts(caller: Caller, described: JudgeFile, output: str) -> list[str]:
-    """Where `try_once` would send the text."""
-    described, _ = _as_allowed(caller, described)
-    run = run_queries.get_run(caller.db, output_queries.get_case(caller.db, output).output.run)
-    model = from_file(caller.registry, ModelChoice(name=described.name), described, described.name).model
-    return list(hosts_of([model], run.task))
-
-
-@operation("admin")
-def try_once(caller: Caller, described: JudgeFile, output: str) -> Judgment:
-    """One call, of which nothing is stored. The caller is no longer blind to the output."""
-    described, _ = _as_allowed(caller, described)
-    case = output_queries.get_case(caller.db, output)
-    if case.output.status != "ok" or not case.output.text:
-        raise MedreviewError("That output has no complete text to judge. Choose another.")
-    task = run_queries.get_run(caller.db, case.output.run).task
-    model = from_file(caller.registry, ModelChoice(name=described.name), described, described.name).model
-    judgment = control.judge_once(caller.workspace.engine, task, model, recipe_of(described), case)
-    note_seen(caller.db, caller.viewer, [output])
-    return judgment
-
-
-def _as_allowed(caller: Caller, described: JudgeFile) -> tuple[JudgeFile, list[str]]:
+def vet(caller: Caller, described: JudgeFile) -> Vetted:
     """A browser may keep a variable with the address that a command gave it, and can name no other."""
+    recipe_of(described)  # Refuses a key in place of its variable's name, which the remark would repeat.
     if caller.is_local:
-        return described, []
+        return Vetted(file=described)
     saved = [library.as_file(caller.db, judge) for judge in library.all_saved(caller.db)]
     if all(known.model != described.model for known in saved):
         caller.check_models([ModelChoice(name=described.model)])
     if not described.api_key_var or _route(described) in map(_route, saved):
-        return described, []
+        return Vetted(file=described)
     remark = (
-        f"The variable {described.api_key_var} was left out, since the server's variables cannot be named "
-        "from the browser. Enter the key under “Connect a provider”, or add the file with: medreview "
+        f"The variable {described.api_key_var} is left out, since only the shell may say where a key of the "
+        "server goes. Enter the key under “Connect a provider”, or add the judge's file with: medreview "
         "judges add"
     )
-    return described.but(api_key_var=None), [remark]
+    return Vetted(file=described.but(api_key_var=None), remarks=[remark])
+
+
+def _evidence(db: Database, judge_id: str) -> SavedEvidence:
+    record, tests = track_record(db, judge_id), past_tests(db, judge_id)
+    return SavedEvidence(summary=in_a_few_words(record, tests), track_record=record, tests=tests)
+
+
+def _reach(saved: SavedJudge) -> str:
+    address = saved.base_url or "its provider's address"
+    return f"{address} with the key in {saved.api_key_var}" if saved.api_key_var else address
 
 
 def _route(described: JudgeFile) -> tuple[str | None, str]:

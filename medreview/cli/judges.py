@@ -1,5 +1,6 @@
 """`judges`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -20,14 +21,16 @@ def list_(context: typer.Context, as_json: AsJson = False) -> None:
             raise typer.BadParameter(f"give it after `{context.invoked_subcommand}`.", param_hint="--json")
         return
     from medreview.api import judges
-    from medreview.cli.display import print_json, say
+    from medreview.cli.display import print_json, print_table, say
     from medreview.client.sessions import connect
 
     with connect() as session:
-        saved = session(judges.all_saved)
+        saved = session(judges.listed)
     if as_json:
         print_json(saved)
-    elif not saved:
+    elif saved:
+        print_table(["judge", "model", "evidence"], [(j.key, j.model, j.evidence.summary) for j in saved])
+    else:
         say("No judge is saved. Add one with: medreview judges add FILE.toml")
 
 
@@ -46,6 +49,8 @@ def add(path: Annotated[Path, typer.Argument(metavar="FILE.toml")], as_json: AsJ
         print_json({"judge": saved.judge.key, "is_new": saved.is_new})
         return
     say(f"Saved {saved.judge.key}." if saved.is_new else f"{saved.judge.key} has this recipe already.")
+    for remark in saved.remarks:
+        say(remark)
     if described.base_url:
         key = f", with the key in {described.api_key_var}" if described.api_key_var else ""
         say(f"It will send text to {described.base_url}{key}.")
@@ -66,7 +71,7 @@ def export(name: Name, as_json: AsJson = False) -> None:
     if as_json:
         print_json(described)
     else:
-        print(as_toml(described), end="")
+        sys.stdout.buffer.write(as_toml(described).encode())  # TOML is UTF-8, whatever the terminal is.
 
 
 @app.command(cls=StrictCommand)

@@ -57,7 +57,8 @@ def as_toml(described: JudgeFile) -> str:
     for name in sorted(fields, key=lambda name: name in ("sampling", "examples")):
         value = fields[name]
         if name == "prompt" and "\r" not in value:
-            value = tomlkit.string(value, multiline=True)
+            # TOML drops a line break that follows the opening quotes.
+            value = tomlkit.string(f"\n{value}", multiline=True)
         elif name in ("guidelines", "taught_by"):
             value = tomlkit.item(value).multiline(True)
         try:

@@ -7,7 +7,7 @@ that "strict@1" scored always says truly what scored it.
 A judge that is made from another inherits its lessons, since it may keep what they taught.
 """
 
-from difflib import ndiff
+from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from medreview.errors import MedreviewError
@@ -19,6 +19,8 @@ from medreview.store.changes import Change, delete, put
 from medreview.store.database import Database
 from medreview.text import listing
 
+Part = Literal["Model", "Prompt", "Guidelines", "Examples", "Sampling"]
+
 
 class Saving(NamedTuple):
     saved: SavedJudge
@@ -29,7 +31,7 @@ class Saving(NamedTuple):
 class Edit(Record):
     """A line that one recipe has and the other lacks."""
 
-    part: Literal["Model", "Prompt", "Guidelines", "Examples", "Sampling"]
+    part: Part
     is_added: bool
     text: str
 
@@ -55,6 +57,13 @@ def get(db: Database, reference: str) -> SavedJudge:
         return saved
     known = listing(saved.key for saved in all_saved(db)) or "none yet"
     raise MedreviewError(f"There is no saved judge {reference!r}. The saved judges are: {known}.")
+
+
+def parent_of(db: Database, saved: SavedJudge) -> SavedJudge | None:
+    """The saved judge that it was made from. Of several with that recipe, its own earlier version."""
+    earlier = [other for other in versions_of(db, saved.name) if other.version < saved.version]
+    others = [other for other in all_saved(db) if other.name != saved.name]
+    return next((other for other in [*earlier, *others] if other.judge == saved.parent), None)
 
 
 def recipe_by_id(db: Database, judge_id: str) -> Judge:
@@ -111,19 +120,18 @@ def remove(db: Database, reference: str) -> list[SavedJudge]:
 def edits(before: Recipe, after: Recipe) -> list[Edit]:
     changed = []
     for (part, old), new in zip(_lines(before).items(), _lines(after).values(), strict=True):
-        for line in ndiff(old, new):
-            if line[0] in "+-" and line[2:].strip():
-                changed.append(
-                    Edit.model_validate({"part": part, "is_added": line[0] == "+", "text": line[2:]})
-                )
+        for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+            if kind != "equal":
+                changed += [Edit(part=part, is_added=False, text=line) for line in old[old_start:old_end]]
+                changed += [Edit(part=part, is_added=True, text=line) for line in new[new_start:new_end]]
     return changed
 
 
-def _lines(recipe: Recipe) -> dict[str, list[str]]:
+def _lines(recipe: Recipe) -> dict[Part, list[str]]:
     return {
         "Model": [recipe.model],
-        "Prompt": without_closing(recipe.prompt).splitlines(),
+        "Prompt": [line or "(an empty line)" for line in without_closing(recipe.prompt).splitlines()],
         "Guidelines": recipe.guidelines,
-        "Examples": [example.output for example in recipe.examples],
+        "Examples": [example.model_dump_json() for example in recipe.examples],
         "Sampling": [f"{name} = {value}" for name, value in sorted(recipe.sampling.items())],
     }

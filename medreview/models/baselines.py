@@ -42,6 +42,10 @@ def _sample_rows() -> dict[str, dict[str, object]]:
     return {row["src"]: row for row in rows}
 
 
+def sample_summary(item: Item) -> str:
+    return str(_sample_rows()[item.input]["summary"])
+
+
 def planted_error(item: Item) -> str | None:
     """What is wrong on purpose in `baseline:sample`'s summary of this item."""
     error = _sample_rows().get(item.input, {}).get("planted_error")
@@ -111,7 +115,7 @@ class Rule(NamedTuple):
 WRITERS = {
     "sample": Rule(
         "stored model-written summaries, a third with a planted error",
-        lambda item, _: str(_sample_rows()[item.input]["summary"]),
+        lambda item, _: sample_summary(item),
         lambda item: item.input in _sample_rows(),
         "MedDialog's bundled sample",
     ),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from medreview.analysis.inheritance import InheritedJudge, InheritedTuning
+from medreview.analysis.past_tests import PastTest
 from medreview.analysis.track_record import Showing, TrackRecord
 from medreview.presentation.grid import USE_TITLES
 from medreview.presentation.sections import Badge, Cell, Grid, figure_cell, use_badge
@@ -49,6 +50,14 @@ def in_brief(record: TrackRecord) -> str:
     kinds = [shown.kind for shown in record.showings]
     places = [count(kinds.count(kind), kind) for kind in ("run", "audit") if kind in kinds]
     return f"It has been set against clinicians in {joined(places)}.{cost}"
+
+
+def in_a_few_words(record: TrackRecord, tests: list[PastTest]) -> str:
+    """It names the latest test and not the best, with a count that shows how many tries there were."""
+    if not tests:
+        return in_brief(record) if record.showings else "None yet."
+    which = "Held-out test" if len(tests) == 1 else f"Latest of {count(len(tests), 'held-out test')}"
+    return f"{in_brief(record)} {which}, against {tests[0].against}: {tests[0].test.result}."
 
 
 def showing_table(shown: Showing, link: ScopeLinker = None) -> ShowingTable:

@@ -36,6 +36,12 @@ def get_case(db: Database, output_id: str) -> Case:
     return Case(item, output, db.find(Judgment, output=output_id))
 
 
+def id_at(db: Database, run_id: str, position: int) -> str:
+    """Of the output at this position in a run's order, counted from 0."""
+    sql = "SELECT id FROM outputs WHERE run = ? ORDER BY item, rollout LIMIT 1 OFFSET ?"
+    return str(db.rows(sql, run_id, position)[0][0])
+
+
 def cases(db: Database, run: Run, chunk: int = 1000) -> Iterator[Case]:
     """Every output of a run in order, with only `chunk` items in memory at a time."""
     for start in range(0, run.items, chunk):

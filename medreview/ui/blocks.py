@@ -6,13 +6,24 @@ from medreview.ui.look import SHELL_SCRIPT
 from medreview.ui.pages.add_judges import AddJudgesForm
 from medreview.ui.pages.audit import AuditForm
 from medreview.ui.pages.base import FormPage
+from medreview.ui.pages.import_judge import ImportJudgeForm
 from medreview.ui.pages.importing import ImportForm
+from medreview.ui.pages.judge import JudgeForm
 from medreview.ui.pages.launch import LaunchForm
 from medreview.ui.pages.restore import RestoreForm
 from medreview.ui.pages.task import TaskForm
 from medreview.ui.views.base import render
 
-FORMS: tuple[type[FormPage], ...] = (LaunchForm, AddJudgesForm, AuditForm, TaskForm, ImportForm, RestoreForm)
+FORMS: tuple[type[FormPage], ...] = (
+    LaunchForm,
+    AddJudgesForm,
+    AuditForm,
+    TaskForm,
+    ImportForm,
+    RestoreForm,
+    JudgeForm,
+    ImportJudgeForm,
+)
 _HOUR = 3600
 
 

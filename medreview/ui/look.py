@@ -18,7 +18,8 @@ STYLE = _read(FIGURES, "app.css", "rating.css")
 SHELL_SCRIPT = _read("theme.js", "shell.js", "rating.js")
 FORM_SCRIPT = _read("theme.js", "form.js")
 NOTICE_SCRIPT = _read("notice.js")
-TASKS_SCRIPT = _read("tasks.js")
+TASKS_SCRIPT = _read("tasks.js", "unsaved.js")
+UNSAVED_SCRIPT = _read("unsaved.js")
 
 # Gradio's variables, each set to one of ours, which has a light and a dark value.
 _COLOURS = {

@@ -8,7 +8,8 @@ import os
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from medreview.api import files, results
+from medreview.api import files, judges, results
+from medreview.records import JudgeFile
 from medreview.ui.views.base import VIEWS
 from tests.rated import Rater, new_audit
 
@@ -23,6 +24,8 @@ FORMS = {
     "import": "a zip of a saved run",
     "restore": "A backup made by medreview",
     "add-judges": "baselines stand in",
+    "edit-judge": "What it will be sent",
+    "import-judge": "A judge file",
 }
 EMPTY = [
     "launch",
@@ -35,6 +38,8 @@ EMPTY = [
     "import",
     "settings",
     "restore",
+    "judges",
+    "import-judge",
 ]
 
 
@@ -69,7 +74,14 @@ def test_every_page(url, admin, workspace, make_run, open_tab, tmp_path, theme, 
     for step, name in enumerate(("rater-a", "rater-b")):
         Rater.named(workspace, audit, name).rate(score=lambda n, step=step: (n + n // 7 * step) % 5 + 1)
     output = results.browse(admin, first).rows[0].output
+    for guideline in ("Be strict.", "Be fair."):
+        judges.save(admin, JudgeFile(name="strict", model="openai:judge-a", guidelines=[guideline]))
     full = {
+        "judges": "",
+        "judge-table": "",
+        "judge": "id=strict",
+        "judge-record": "id=strict",
+        "edit-judge": "from=strict",
         "runs": "",
         "run": f"id={first}",
         "output": f"id={output}",

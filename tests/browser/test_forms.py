@@ -119,7 +119,7 @@ def test_the_task_editor_keeps_its_work_and_renames_and_deletes(url, admin, open
     press(tab, "Save, and go to Launch")
     expect(tab.page.get_by_label("Task", exact=True)).to_have_value("referrals (your own)")
     assert [task.name for task in tasks.saved_tasks(admin)] == ["referrals"]
-    tab.click("Tasks")
+    tab.click("Tasks: use your own")
     press(tab, "Delete")
     tab.sees("Deleted referrals")
     tab.page.go_back()

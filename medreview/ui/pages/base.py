@@ -49,7 +49,8 @@ class Submission:
         return str(self.values[field] or "").strip()
 
     def names(self, field: gr.Dropdown) -> list[str]:
-        return list(self.values[field] or [])
+        chosen = self.values[field] or []
+        return [chosen] if isinstance(chosen, str) else list(chosen)
 
     def number(self, field: gr.Textbox) -> Any:
         """None if the box is empty, and an int if the number is whole."""

@@ -58,6 +58,7 @@ class LaunchForm(FormPage):
         with gr.Row():
             self.task = choose("Task", scale=3, min_width=260)
             self.count = gr.Number(30, label="Items (−1 for all)", min_width=140)
+        self.tasks_link = html()
         self.task_notice = html()
         with gr.Row():
             upload = ("Upload a file", _UPLOAD)
@@ -99,6 +100,7 @@ class LaunchForm(FormPage):
         titles = {name: task.title for name, task in built_in().items()}
         titles |= {task.name: f"{task.name} (your own)" for task in tasks.saved_tasks(caller)}
         updates = self.models.fill(caller)
+        updates[self.tasks_link] = render("launch_tasks")
         task = query.get("task", _FIRST_TASK)
         if task not in titles:
             updates[self.task_notice] = note(f"There is no task {task}. Choose another.", "warn")

@@ -8,7 +8,7 @@ names belong to no provider, so they get no prefix.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import gradio as gr
@@ -23,7 +23,7 @@ from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html,
 from medreview.ui.pages.connection import ConnectionPanel
 from medreview.ui.views.base import Query, for_browser
 
-ModelRole = Literal["writers", "judges"]
+ModelRole = Literal["writers", "judges", "judge_model"]
 
 _BASELINES = "baseline"
 _LOCAL = "local"
@@ -31,7 +31,10 @@ _SAVED_JUDGE = re.compile(r"[^:/@]+@[1-9]\d{0,3}")
 _LISTS = {
     "writers": ("Models", "Each gets its own run on the same items."),
     "judges": ("Judges", "Each scores every output on its own."),
+    "judge_model": ("Model", "The model that scores."),
 }
+# These lists hold one name.
+_SINGLE: tuple[ModelRole, ...] = ("judge_model",)
 # Picking the first real model drops the baselines, which only stood in and would dilute its panel.
 # This runs in the browser, since a reply from the server could undo a second pick that was made meanwhile.
 _DROP_STAND_INS = """names => {
@@ -51,17 +54,25 @@ def price_box() -> gr.Textbox:
 
 
 class ModelPicker:
-    def __init__(self, *roles: ModelRole, offers_panel: bool = True) -> None:
-        """Without `offers_panel`, a run's judges are offered only if they are off its panel."""
-        self.offers_panel = offers_panel
-        self.provider = choose(
-            "Provider", info="Whose models the lists offer. Models of several providers can be mixed."
-        )
+    def __init__(
+        self,
+        *roles: ModelRole,
+        offers_panel: bool = True,
+        is_complete_name: Callable[[Submission, str], bool] = lambda form, name: False,
+    ) -> None:
+        """Without `offers_panel`, a run's judges are offered only if they are off its panel.
+
+        `is_complete_name` picks out any other names that are to get no provider's prefix.
+        """
+        self.offers_panel, self.is_complete_name = offers_panel, is_complete_name
+        mixing = "" if set(roles) <= set(_SINGLE) else " Models of several providers can be mixed."
+        self.provider = choose("Provider", info=f"Whose models are offered.{mixing}")
         self.lists: dict[ModelRole, gr.Dropdown] = {}
         for role in roles:
             label, purpose = _LISTS[role]
             info = f"{purpose} Pick one, or type its name and press Enter."
-            self.lists[role] = choose(label, [], multiselect=True, info=info)
+            holds_many = role not in _SINGLE
+            self.lists[role] = choose(label, [] if holds_many else None, multiselect=holds_many, info=info)
         self.notice = html()
         self.connection = ConnectionPanel()
 
@@ -81,7 +92,8 @@ class ModelPicker:
     def connect(self, page: FormPage) -> None:
         lists, panel = list(self.lists.values()), self.connection
         for names in lists:
-            names.change(None, names, names, js=_DROP_STAND_INS, api_visibility="private")
+            if names.multiselect:
+                names.change(None, names, names, js=_DROP_STAND_INS, api_visibility="private")
         page.on([names.change for names in lists], self.spell_out, lists, notice=self.notice)
         page.on([page.filled], self.list_models, lists, notice=self.notice)
         page.on([self.provider.input], self.list_models, lists, notice=self.notice)
@@ -103,8 +115,8 @@ class ModelPicker:
         """Show a typed name with its provider, so that choosing another provider does not move it."""
         updates: Updates = {self.notice: gr.skip()}
         for role, field in self.lists.items():
-            if (full_names := self._picked(form, role)) != form.names(field):
-                updates[field] = full_names
+            if (full_names := self.picked(form, role)) != form.names(field):
+                updates[field] = full_names if field.multiselect else full_names[0]
         return updates
 
     def connect_provider(self, form: Submission) -> Updates:
@@ -127,7 +139,7 @@ class ModelPicker:
 
     def chosen(self, form: Submission, price_lines: gr.Textbox) -> dict[ModelRole, list[ModelChoice]]:
         prices = self._prices(form, price_lines)
-        names = {role: self._picked(form, role) for role in self.lists}
+        names = {role: self.picked(form, role) for role in self.lists}
         for priced in prices:
             if not any(priced in picked for picked in names.values()):
                 raise MedreviewError(
@@ -154,7 +166,8 @@ class ModelPicker:
             prices[full_name] = read_price(price)
         return prices
 
-    def _picked(self, form: Submission, role: ModelRole) -> list[str]:
+    def picked(self, form: Submission, role: ModelRole) -> list[str]:
+        """The names in one list, each in full."""
         names = form.names(self.lists[role])
         return self._full_names(form, names, _judge_names(form, names) if role == "judges" else [])
 
@@ -166,7 +179,7 @@ class ModelPicker:
         prefixes = {*RESERVED, *(known.name for known in providers.all_providers(form.caller))}
         full_names = []
         for name in names:
-            if name in judge_names or name.partition(":")[0] in prefixes:
+            if name in judge_names or name.partition(":")[0] in prefixes or self.is_complete_name(form, name):
                 full_names.append(name)
             elif provider == "openai":
                 full_names.append(f"openai:{name.removeprefix('openai/')}")
@@ -191,6 +204,7 @@ class ModelPicker:
         present = [j.name for j in _judges_of_page(caller, query) if self.offers_panel or not j.on_panel]
         choices = {
             "writers": [*names, *offline.writers],
+            "judge_model": [*names, *offline.judges],
             "judges": list(dict.fromkeys([*saved, *present, *names, *offline.judges])),
         }
         return {field: gr.update(choices=choices.get(role, names)) for role, field in self.lists.items()}

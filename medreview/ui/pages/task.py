@@ -228,6 +228,6 @@ def _starting_point(caller: Caller, query: Query) -> Definition:
     task = tasks.starting_points(caller).get(_origin(query))
     if task is None:
         raise MedreviewError(
-            f"There is no task {_origin(query)}. Open Tasks from the menu to see the others."
+            f"There is no task {_origin(query)}. Open Tasks from the Launch page to see the others."
         )
     return task

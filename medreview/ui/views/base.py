@@ -18,18 +18,22 @@ Query = Mapping[str, str]
 Fields = Mapping[str, Any]
 
 # These are Gradio pages, in `ui/pages/`. Every other page is a view.
-FORM_PAGES = ("launch", "add-judges", "new-audit", "tasks", "import", "restore")
+FORM_PAGES = ("launch", "add-judges", "new-audit", "tasks", "import", "restore", "edit-judge", "import-judge")
 
-_ADMINS_MENU = ("launch", "runs", "review", "audits", "agreement", "compare", "tasks", "import", "settings")
+_ADMINS_MENU = ("launch", "runs", "review", "audits", "agreement", "judges", "compare", "import", "settings")
 _REVIEWERS_MENU = ("review",)
 # The entry of the menu that is marked while a page without one is open.
 _MENU_ENTRY = {
+    "tasks": "launch",
     "run": "runs",
     "add-judges": "runs",
     "my-ratings": "review",
     "audit": "audits",
     "new-audit": "audits",
     "adjudicate": "audits",
+    "judge": "judges",
+    "edit-judge": "judges",
+    "import-judge": "judges",
     "side-by-side": "compare",
     "restore": "settings",
 }

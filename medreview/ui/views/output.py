@@ -1,11 +1,12 @@
 """One output, with its item, judgments and ratings. Adjudication and Side by side show the same parts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from medreview.analysis.outputs import Opened
 from medreview.api import results, runs
 from medreview.api.access import Caller
-from medreview.records import Adjudication, Labels, Rating
+from medreview.records import Adjudication, Judgment, Labels, Rating
 from medreview.render.html import label
 from medreview.render.words import score
 from medreview.tasks.base import AnswerOption
@@ -141,15 +142,21 @@ def _judgment_view(judge: str, opened: Opened, panel: list[str]) -> JudgmentView
     tags = [] if judge in panel else [Tag("Not on the panel")]
     if judgment is None:
         return JudgmentView(judge, tags, "It has not scored this output.", reasons=[], raw_replies=[])
+    return judgment_view(judge, judgment, [d.name for d in opened.task.rubric.dimensions], tags)
+
+
+def judgment_view(
+    judge: str, judgment: Judgment, dimensions: list[str], tags: Sequence[Tag] = ()
+) -> JudgmentView:
     if judgment.status != "ok":
-        tags.append(Tag(ending(judgment.status), "bad"))
-    names = [d.name for d in opened.task.rubric.dimensions if d.name in judgment.scores]
+        tags = [*tags, Tag(ending(judgment.status), "bad")]
+    names = [name for name in dimensions if name in judgment.scores]
     reasons = [
         (Tag(f"{label(name)} {score(judgment.scores[name])}", "info"), judgment.explanations.get(name, ""))
         for name in names
     ]
     raw_replies = [text for text in (judgment.first_raw, judgment.raw or judgment.thinking) if text]
-    return JudgmentView(judge, tags, judgment.error or "", reasons, raw_replies)
+    return JudgmentView(judge, list(tags), judgment.error or "", reasons, raw_replies)
 
 
 def _rating_row(rating: Rating, opened: Opened) -> RatingRow:
