@@ -8,6 +8,7 @@ import numpy as np
 
 from medreview.analysis.evidence import Evidence, evidence_of
 from medreview.analysis.track_record import Showing, rated_places, runs_judged_by, showing
+from medreview.audits.design import SHORT_SIZE
 from medreview.records import Record, Run, RunJudge
 from medreview.scoring.matrix import number
 from medreview.stats.arrays import row_means
@@ -50,14 +51,15 @@ class Inheritance(Record):
     run: str
     judges: list[InheritedJudge]
     tuning: InheritedTuning | None
-    # False for imported scores without their outputs.
-    can_be_rated: bool
+    # Its outputs can be rated, and fewer have been than a short audit would reach.
+    wants_short_audit: bool
 
 
 def may_inherit(db: Database, run: Run) -> bool:
     """Whether `inheritance` is worth asking for. This computes no figure, so it is quick."""
-    ratings = rating_queries.rated_counts(db)
-    return any(other.id in ratings for judge in run.judges for other in _relatives(db, run, judge))
+    if not (rated := rating_queries.rated_counts(db).keys() - {run.id}):
+        return False
+    return any(other.id in rated for judge in run.judges for other in _relatives(db, run, judge))
 
 
 def inheritance(db: Database, run: Run) -> Inheritance:
@@ -66,7 +68,7 @@ def inheritance(db: Database, run: Run) -> Inheritance:
         run=run.id,
         judges=[judge for judge in judges if judge],
         tuning=_tuning(db, run),
-        can_be_rated=run.has_ended and bool(evidence_of(db, run.id)[1].column("lengths").any()),
+        wants_short_audit=_wants_short_audit(db, run),
     )
 
 
@@ -75,6 +77,13 @@ def outputs_that_count(db: Database, run: Run) -> set[str]:
     evidence = evidence_of(db, run.id)[1]
     taught = {evidence.ids[row] for rows in evidence.taught.values() for row in np.flatnonzero(rows)}
     return set(evidence.ids) - taught
+
+
+def _wants_short_audit(db: Database, run: Run) -> bool:
+    evidence, useful = evidence_of(db, run.id)[1], outputs_that_count(db, run)
+    rated = useful & {rating.output for rating in evidence.ratings}
+    has_texts = bool(evidence.column("lengths").any())
+    return run.has_ended and has_texts and len(rated) < min(SHORT_SIZE, len(useful))
 
 
 def _relatives(db: Database, run: Run, judge: RunJudge) -> list[Run]:

@@ -12,7 +12,7 @@ from medreview.render.html import label
 from medreview.render.words import dollars, interval, number
 from medreview.stats.recheck import Recheck, RecheckResult
 from medreview.stats.thresholds import KAPPA_MARGIN
-from medreview.text import count, joined, listing
+from medreview.text import count, joined
 
 # Gives the address of a run's or an audit's agreement, from its id.
 ScopeLinker = Callable[[str], str] | None
@@ -88,7 +88,7 @@ def recheck_table(judge: InheritedJudge) -> Verdicts | None:
         "too little to tell": "There is too little to tell whether its agreement holds on {}.",
     }
     findings = [
-        opening.format(listing(names[result])) for result, opening in openings.items() if result in names
+        opening.format(joined(names[result])) for result, opening in openings.items() if result in names
     ]
     rows = [
         [Cell(label(name)), figure_cell(check.here), figure_cell(check.there), _recheck_cell(check)]
@@ -105,11 +105,13 @@ def _recheck_cell(check: Recheck) -> Cell:
     return Cell(detail=detail, badge=_BADGES[check.result])
 
 
-def tuning_table(tuning: InheritedTuning) -> Verdicts:
+def tuning_table(tuning: InheritedTuning, judges: list[InheritedJudge]) -> Verdicts:
     finding = (
         "These are this run's mean scores as corrected by the tuned panel that was fitted on "
         f"{tuning.title}. No rating of this run is in that fit, so they are a guide, and have no interval."
     )
+    if any(check.result == "has fallen" for judge in judges for check in judge.rechecks.values()):
+        finding += " Since a judge's agreement has fallen, the fit may not suit these outputs."
     rows = [
         [
             Cell(label(name)),

@@ -131,6 +131,16 @@ def test_an_export_carries_what_taught_a_judge(admin, cli, tmp_path):
     assert "already here" in again.out + again.err
 
 
+def test_scores_that_go_into_a_run_bring_what_taught_their_judge(admin, cli, tmp_path):
+    run, rated = rated_run(admin)
+    header = "item_id,dimension,rater,kind,score,output_status,higher_is_better,taught"
+    rows = [f"{run}-{n}-0,accuracy,guest,judge,{PARROT[n]},ok,true,{TAUGHT[n]}" for n in range(ITEMS)]
+    (tmp_path / "guest.csv").write_text("\n".join([header, *rows]))
+    assert cli("import", tmp_path / "guest.csv", "--into", run).code == 0
+    judges = accuracy(admin, run).judges
+    assert (judges["guest"].taught, judges["parrot"].taught) == (TAUGHT[rated].sum(), 0)
+
+
 def test_the_report_says_how_a_judge_was_made_and_tested(admin):
     run, _ = rated_run(admin, size=12)
     test = HeldOutTest(

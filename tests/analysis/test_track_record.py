@@ -2,6 +2,7 @@
 
 import html
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,13 +10,16 @@ from sklearn.metrics import cohen_kappa_score
 
 from medreview.api import audits, files, findings
 from medreview.records import Audit, Figure, Judgment
+from medreview.render.html import environment
 from medreview.stats.recheck import recheck
 from medreview.store.changes import update
-from medreview.ui import routes  # noqa: F401  It registers the views.
+from medreview.ui import routes
 from medreview.ui.views.base import ACTIONS, VIEWS
+from medreview.ui.views.track_record import judge_evidence
 from tests.analysis.test_books import judge_id, teach
 from tests.rated import ACCURACY, Rater, item_of, new_audit, order, rate_in_store, stored_run
 
+TEMPLATES = environment(Path(routes.__file__).parent / "templates")
 TRUTH = np.array([1, 2, 3, 4] * 20)
 LENIENT = TRUTH + 1
 NOISE = np.random.default_rng(0).integers(1, 6, 80)
@@ -61,6 +65,10 @@ def test_a_record_has_each_place_in_which_ratings_count_for_the_judge(admin, ear
         run,
         pair[1],
     ]
+
+    drawn = TEMPLATES.get_template("track_record.html").module.evidence(judge_evidence(record))
+    assert "in 3 runs and 1 audit. It last cost $0.2500 an output." in drawn
+    assert drawn.count("<table") == 4
 
     teach(admin.db, run, np.ones(80))
     assert findings.track_record(admin, record.judge).showings == []

@@ -112,9 +112,9 @@ def agreement(caller: Caller, query: Query) -> ViewReply:
         dimension=dimension,
         notes=assessed.notes,
     )
-    _add_answer(page, assessed)
     if len(assessed.runs) == 1 and assessed.rated < MIN_KAPPA_OUTPUTS and not assessed.subset:
         page.inherited = inherited_address(caller, assessed.runs[0])
+    _add_answer(page, assessed)
     if result.ratings:
         _add_evidence(page, assessed, result, scorer)
         if precision or "precision" in choices.refusals:
@@ -127,6 +127,10 @@ def _add_answer(page: AgreementPage, assessed: Agreement) -> None:
     page.controls = _controls(assessed)
     if not assessed.ratings:
         page.sentences = ["No clinician has rated yet, so nothing shows what the judges are fit for."]
+        if page.inherited:
+            page.sentences = [
+                "No clinician has rated these outputs yet. The only evidence is from other runs."
+            ]
         with_pairs = {name: result for name, result in assessed.dimensions.items() if result.judge_pairs}
         page.between_judges = {name: details.between_judges(result) for name, result in with_pairs.items()}
         return

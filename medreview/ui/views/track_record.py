@@ -44,17 +44,15 @@ def inherited_address(caller: Caller, run: str) -> str | None:
 def inherited(caller: Caller, query: Query) -> ViewReply:
     inheritance = findings.inheritance(caller, query.get("id", ""))
     judges, button = inheritance.judges, None
-    if inheritance.can_be_rated and any(judge.rated_here < SHORT_SIZE for judge in judges):
-        button = Button(
-            f"Check it with a short audit of about {SHORT_SIZE}", "short_audit", {"id": inheritance.run}
-        )
+    if judges and inheritance.wants_short_audit:
+        button = Button(f"Rate about {SHORT_SIZE} in a short audit", "short_audit", {"id": inheritance.run})
     return show(
         "inherited",
         "Evidence from other outputs",
         judges=list(map(_inherited_evidence, judges)),
         short_audit=button,
         how_to_read=present.HOW_TO_READ if any(judge.rechecks for judge in judges) else None,
-        tuning=present.tuning_table(inheritance.tuning) if inheritance.tuning else None,
+        tuning=present.tuning_table(inheritance.tuning, judges) if inheritance.tuning else None,
     )
 
 
