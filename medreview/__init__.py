@@ -9,10 +9,12 @@ if TYPE_CHECKING:
         agreement,
         gate,
         import_file,
+        improve,
         panel,
         reread,
         results,
         run,
+        try_judges,
     )
     from medreview.client.judges import add_judge, export_judge, judges, remove_judge
 
@@ -23,12 +25,14 @@ __all__ = [
     "export_judge",
     "gate",
     "import_file",
+    "improve",
     "judges",
     "panel",
     "remove_judge",
     "reread",
     "results",
     "run",
+    "try_judges",
 ]
 
 

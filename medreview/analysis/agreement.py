@@ -33,6 +33,8 @@ class Agreement(Record):
     blind: bool
     # False for imported scores that came without their outputs, which cannot be rated here.
     has_texts: bool
+    # The judges that could be taught: neither imported, nor baselines.
+    teachable: list[str]
     # What qualifies every figure.
     notes: list[str]
     # The advice for each dimension, after its name.
@@ -54,7 +56,7 @@ def agreement(
     """`scope` is a run or an audit."""
     audit, evidence = evidence_of(db, scope, subset)
     runs, ratings, sample = evidence.runs, evidence.ratings, evidence.sample
-    scorers, costs = _scorers(evidence.judge_names, evidence.panel_names), _costs(db, evidence)
+    scorers, costs = _scorers(evidence.judge_names, evidence.panel_names), costs_of(db, evidence)
     dimensions = {
         dimension.name: answer(
             dimension, _assess(pickle.dumps(evidence.scores(dimension)), half_width), scorers, costs
@@ -77,6 +79,7 @@ def agreement(
         hunted=len(evidence.set_apart),
         blind=all(rating.blind for rating in ratings),
         has_texts=bool(evidence.column("lengths").any()),
+        teachable=[judge.name for judge in runs[0].judges if judge.spec.kind in ("endpoint", "local")],
         notes=_notes(evidence, subset),
         findings=[f"{label(name)}. {result.advice}" for name, result in dimensions.items()],
         dimensions=dimensions,
@@ -96,7 +99,7 @@ def _scorers(judges: list[str], panel: list[str]) -> list[str]:
     return [*judges, PANEL] if len(panel) > 1 else judges
 
 
-def _costs(db: Database, evidence: Evidence) -> dict[str, float]:
+def costs_of(db: Database, evidence: Evidence) -> dict[str, float]:
     spent, calls = defaultdict[str, float](float), Counter[str]()
     for run in evidence.runs:
         _, *judges = usage_of(run, score_queries.tallies(db, run.id))

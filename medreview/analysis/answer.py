@@ -222,7 +222,7 @@ def _next_step(result: Assessment, scorers: list[str], best: dict[UseName, Choic
     strongest = max(judges, key=lambda judge: _merit(result, judge))
     return NextStep(
         kind="better judge",
-        text=f"read where {strongest} errs, and try a better judge or prompt",
+        text=f"read where {strongest} errs, and improve it or try another judge",
         judge=strongest,
     )
 

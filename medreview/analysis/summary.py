@@ -146,7 +146,7 @@ def figures_of(
     run, rubric = matrix.run, matrix.run.task.rubric
     columns = {"reward": matrix.rewards} | matrix.marks
     unfinished = (matrix.status != "ok") & (matrix.status != "failed")
-    if unfinished.any() and not run.task.grader and run.judges:
+    if unfinished.any() and not run.task.grader and run.panel:
         lowest = judge_rewards(np.array([float(d.worst) for d in rubric.dimensions]), rubric)
         columns["reward_with_failures"] = np.where(unfinished, lowest, matrix.rewards)
     if disputed:
@@ -272,8 +272,8 @@ def _cautions(run: Run, tallies: list[Tally], quote_errors: bool) -> list[str]:
             )
     if (task := grader_of(run.task)) and (caution := task.caution(run.task)):
         cautions.append(caution)
-    if not run.judges and not run.task.grader:
-        cautions.append("This run has no judges, so it has no reward. Add judges to score it.")
+    if not run.panel and not run.task.grader:
+        cautions.append("This run has no judges on its panel, so it has no reward. Add judges to score it.")
     if any(judge.spec.kind == "baseline" for judge in run.panel):
         cautions.append("Baseline judges count shared words. They are no substitute for an LLM judge.")
     if run.task.source.startswith(SAMPLE_SOURCE):

@@ -11,7 +11,7 @@ from typing import Annotated, TextIO
 import typer
 
 from medreview import interrupts
-from medreview.cli import data, hosting, judges, running, users
+from medreview.cli import data, hosting, improving, judges, running, users
 from medreview.cli.comparing import compare
 from medreview.cli.deploy import deploy
 from medreview.cli.gate import gate
@@ -29,6 +29,8 @@ _COMMANDS: list[Callable[..., None]] = [
         running.resume,
         running.judge,
         running.panel,
+        improving.try_,
+        improving.improve,
         reread,
         runs,
         agreement,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from medreview.cli.improving import TeacherHeaders, TeacherKey, see_through
 from medreview.cli.options import (
     AsJson,
     JudgeHeaders,
@@ -176,7 +177,9 @@ def run(
 
 
 def resume(
-    run: Run,
+    run: Annotated[
+        str, typer.Argument(metavar="RUN", help="A run's id or name, or the id of a job beside it.")
+    ],
     api_key_var: Annotated[
         str | None, Option("-k", "--api-key-var", help="The variable with the model's key.")
     ] = None,
@@ -186,14 +189,18 @@ def resume(
     unanswered: Annotated[
         bool, Option("--unanswered", help="Also ask the model again where it was empty, cut off or refused.")
     ] = False,
+    teacher_api_key: TeacherKey = None,
+    teacher_header: TeacherHeaders = None,
     max_cost: NewCap = None,
     system_prompt: Annotated[str | None, Option(hidden=True)] = None,
     verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
     """Make the calls of a run that are missing or failed, and ask judges again where they gave no score."""
-    from medreview.api import runs
+    from medreview.api import runs, trials
+    from medreview.api.trials import Keys
     from medreview.cli.following import follow_to_the_end
+    from medreview.client.scripting import share_judges_keys
     from medreview.client.sessions import connect
     from medreview.errors import MedreviewError
 
@@ -205,6 +212,17 @@ def resume(
             "The variable that -k names is not set. Give the name of the one that holds the key."
         )
     with connect() as session:
+        if job := session(trials.to_resume, run, unanswered):
+            share_judges_keys(session)
+            keys = Keys(
+                judges=judge_api_key or [],
+                judge_headers=http_headers(judge_header, "--judge-header"),
+                teacher=teacher_api_key,
+                teacher_headers=http_headers(teacher_header, "--teacher-header"),
+            )
+            session.interruptible(trials.go_on, job.id, keys, max_cost)
+            see_through(session, job, keys, as_json, verbose)
+            return
         stored = session(runs.settings, run)
         session.share([stored.writer.key_var, *(judge.spec.key_var for judge in stored.judges)])
         session.interruptible(

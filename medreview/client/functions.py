@@ -13,7 +13,8 @@ from medreview.analysis.gate import Gate, GateRequest
 from medreview.analysis.summary import Summary
 from medreview.api import files, findings, runs
 from medreview.api.results import summaries
-from medreview.client.scripting import follow, pair_judges, share_judges_keys, task_choice
+from medreview.client.improving import improve, try_judges
+from medreview.client.scripting import follow, pair_judges, refuse_bare_text, share_judges_keys, task_choice
 from medreview.client.sessions import connect
 from medreview.errors import MedreviewError, plain_errors
 from medreview.exchange.imports.request import ImportRequest
@@ -25,7 +26,18 @@ from medreview.settings import absolute
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["MedreviewError", "agreement", "gate", "import_file", "panel", "reread", "results", "run"]
+__all__ = [
+    "MedreviewError",
+    "agreement",
+    "gate",
+    "import_file",
+    "improve",
+    "panel",
+    "reread",
+    "results",
+    "run",
+    "try_judges",
+]
 
 
 def run(
@@ -49,10 +61,7 @@ def run(
     Ctrl-C stops a run that is under way, and its summary is returned with the status "stopped".
     Before the run has begun, or pressed twice, it raises KeyboardInterrupt.
     """
-    if any(isinstance(value, str) for value in (judges, judge_base_urls, judge_api_keys)):
-        raise MedreviewError(
-            'Judges, their addresses and their keys are lists, such as judges=["gpt-4o-mini"].'
-        )
+    refuse_bare_text(judges, judge_base_urls, judge_api_keys)
     with plain_errors():
         choice = task_choice(
             str(task),

@@ -33,6 +33,13 @@ def spread(values: Sequence[str], what: str, names: Sequence[str], role: str) ->
     return [value or None for value in values]
 
 
+def refuse_bare_text(*lists: object) -> None:
+    if any(isinstance(value, str | os.PathLike) for value in lists):
+        raise MedreviewError(
+            'Judges, their addresses and their keys are lists, such as judges=["gpt-4o-mini"].'
+        )
+
+
 def pair_judges(
     models: Sequence[str],
     urls: Sequence[str],

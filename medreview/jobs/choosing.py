@@ -31,8 +31,9 @@ class NamedJudge(NamedTuple):
     """A judge that has been found, and can be reached. Its spec's name is the judge's."""
 
     model: ModelWithKey
-    # None for a model alone, whose recipe depends on the task.
+    # Both are None for a model alone, whose recipe depends on the task.
     file: JudgeFile | None = None
+    recipe: Judge | None = None
 
 
 class ChosenJudge(NamedTuple):
@@ -66,8 +67,8 @@ def place(named: list[NamedJudge], task: TaskSpec, present: Sequence[RunJudge] =
     """Give each judge the name that it has among those present, or else one of its own."""
     placed: list[ChosenJudge] = []
     specs = {judge.id: judge.spec for judge in present}
-    for model, file in named:
-        judge = ChosenJudge(model, recipe_of(file), file) if file else _model_alone(model, task, specs)
+    for model, file, recipe in named:
+        judge = ChosenJudge(model, recipe, file) if file and recipe else _model_alone(model, task, specs)
         if any(other.recipe.id == judge.recipe.id for other in placed):
             raise already_a_judge(judge.spec.name, specs[judge.recipe.id].name)
         if known := specs.get(judge.recipe.id):
@@ -101,7 +102,7 @@ def _model_alone(model: ModelWithKey, task: TaskSpec, others: dict[str, ModelSpe
     while spec.name in (PANEL, TUNED, *elsewhere):
         spec = spec.but(name=f"{spec.name} @ {host(spec.base_url)}")
     recipe = recipe_for(spec, task)
-    return ChosenJudge(model.but(name=spec.name), recipe, _file_of(name_for(spec.name), recipe, spec))
+    return ChosenJudge(model.but(name=spec.name), recipe, _file_of(recipe, spec))
 
 
 def _find(
@@ -111,12 +112,15 @@ def _find(
         recipe_id = recipe_of(choice.file).id
         versions = [saved for saved in library.versions_of(db, choice.file.name) if saved.judge == recipe_id]
         return from_file(registry, choice, choice.file, versions[0].key if versions else choice.file.name)
+    known = next((judge for judge in present if judge.name == choice.name), None)
+    if known and choice.is_of_run:
+        return of_run(db, registry, choice, known)
     if saved := library.find(db, choice.name):
         described = library.as_file(db, saved)
         if choice.is_judge_name or not described.model.casefold().endswith(choice.name.casefold()):
             return from_file(registry, choice, described, saved.key)
     if choice.is_judge_name:
-        if known := next((judge for judge in present if judge.name == choice.name), None):
+        if known:
             return of_run(db, registry, choice, known)
         prefix = choice.name.partition(":")[0]
         if not choice.base_url and prefix not in (*RESERVED, *registry.services):
@@ -135,18 +139,16 @@ def _find(
 def from_file(registry: ProviderRegistry, choice: ModelChoice, described: JudgeFile, name: str) -> NamedJudge:
     """`choice` may give it another address, a key, headers and a price."""
     _refuse_sampling(choice)
-    base_url = choice.base_url or described.base_url
-    # A run tells two hosts' models of one name apart by " @ HOST", which no host knows them by.
-    model = described.model.partition(" @ ")[0]
+    recipe, base_url = recipe_of(described), choice.base_url or described.base_url
     # The file's variable is for the file's address alone.
     is_moved = (base_url and clean_url(base_url)) != (described.base_url and clean_url(described.base_url))
     reached = choice.but(
-        name=model.removeprefix("openai:") if base_url else model,
+        name=_as_served(registry, described.model, base_url),
         base_url=base_url,
         key_var=None if is_moved or choice.key else described.api_key_var,
-        sampling=recipe_of(described).sampling,
+        sampling=recipe.sampling,
     )
-    return NamedJudge(registry.resolve(reached, judge=True).but(name=name), described)
+    return NamedJudge(registry.resolve(reached, judge=True).but(name=name), described, recipe)
 
 
 def of_run(db: Database, registry: ProviderRegistry, choice: ModelChoice, judge: RunJudge) -> NamedJudge:
@@ -157,21 +159,29 @@ def of_run(db: Database, registry: ProviderRegistry, choice: ModelChoice, judge:
             "Make a judge from its model, and use that."
         )
     _refuse_sampling(choice)
-    saved = library.find(db, judge.name)
-    name = saved.name if saved and saved.judge == judge.id else name_for(judge.name)
-    described = _file_of(name, library.recipe_by_id(db, judge.id), judge.spec)
-    described = described.but(taught_by=sorted(lesson_queries.lessons_of(db, judge.id)))
+    recipe = library.recipe_by_id(db, judge.id)
+    if saved := next((saved for saved in library.all_saved(db) if saved.judge == judge.id), None):
+        described = library.as_file(db, saved)
+    else:
+        lessons = sorted(lesson_queries.lessons_of(db, judge.id))
+        described = _file_of(recipe, judge.spec).but(taught_by=lessons)
     if choice.base_url:
-        return from_file(registry, choice, described, judge.name)
+        return from_file(registry, choice, described, judge.name)._replace(recipe=recipe)
     model = registry.unlock(judge.spec, Credentials(choice.key, choice.headers))
-    return NamedJudge(model.but(price=choice.price or judge.spec.price), described)
+    return NamedJudge(model.but(price=choice.price or judge.spec.price), described, recipe)
 
 
-def _file_of(name: str, recipe: Judge, spec: ModelSpec) -> JudgeFile:
-    # A name with its provider's prefix says where the model is. Any other needs the address.
-    is_bare = recipe.model.partition(" @ ")[0] == spec.model
-    base_url = spec.base_url if is_bare or spec.provider == "azure" else None
-    return describe(name, recipe, base_url, spec.key_var)
+def _as_served(registry: ProviderRegistry, model: str, base_url: str | None) -> str:
+    """A model's name without what says where it is, if an address says that."""
+    model = model.partition(" @ ")[0]
+    provider, _, rest = model.partition(":")
+    if base_url and rest and provider in registry.services and provider != "azure":
+        return rest
+    return model.removeprefix("openai/") if base_url == registry.services["openai"].base_url else model
+
+
+def _file_of(recipe: Judge, spec: ModelSpec) -> JudgeFile:
+    return describe(name_for(spec.name), recipe, spec.base_url, spec.key_var)
 
 
 def _refuse_sampling(choice: ModelChoice) -> None:

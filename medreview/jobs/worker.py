@@ -35,6 +35,12 @@ RAMP_SECONDS = 0.4
 GRACE_SECONDS = 3
 
 
+def cap_reached(job: Job, spent: float) -> str | None:
+    if job.max_cost is not None and spent >= job.max_cost:
+        return f"The spending cap of ${job.max_cost:g} is reached. Resume with a higher one."
+    return None
+
+
 class JobWorker:
     def __init__(
         self, db: Database, run: Run, job: Job, writer: Lane | None, judges: list[JudgeLane], backlog: Backlog
@@ -81,6 +87,7 @@ class JobWorker:
         )
 
     async def carry_out(self) -> tuple[RunStatus, str | None]:
+        self._started = time.monotonic()
         work = asyncio.create_task(self._work())
         try:
             while not work.done():
@@ -176,8 +183,8 @@ class JobWorker:
         self._judgments.append(call.to_store(judgment))
 
     def _charge(self, lane: Lane, call: Output | Judgment) -> None:
-        cap, cost = self.job.max_cost, lane.spec.cost_of(call)
-        if cap is None or (lane.spec.kind != "endpoint" and lane.spec.price is None):
+        cost = lane.spec.cost_of(call)
+        if self.job.max_cost is None or (lane.spec.kind != "endpoint" and lane.spec.price is None):
             return
         self.spent += cost or 0
         # A call that ended in an HTTP error comes with no usage, and none is expected.
@@ -185,8 +192,8 @@ class JobWorker:
             self._pause_reason = (
                 f"{lane.spec.name} reports no token counts, so the cap cannot hold. Resume without one."
             )
-        elif self.spent >= cap:
-            self._pause_reason = f"The spending cap of ${cap:g} is reached. Resume with a higher one."
+        elif reason := cap_reached(self.job, self.spent):
+            self._pause_reason = reason
 
     async def _store(self) -> None:
         """Outputs and judgments go in one transaction, so no judgment is stored without its output."""

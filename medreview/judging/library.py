@@ -77,14 +77,21 @@ def as_file(db: Database, saved: SavedJudge) -> JudgeFile:
     return described.but(taught_by=sorted(lesson_queries.lessons_of(db, saved.judge)))
 
 
-def saving(db: Database, described: JudgeFile, origin: str, parent: str | None = None) -> Saving:
+def saving(
+    db: Database,
+    described: JudgeFile,
+    origin: str,
+    parent: str | None = None,
+    after: SavedJudge | None = None,
+) -> Saving:
     """The write that saves a judge. Hold `db.lock` until it is made.
 
     `parent` is the id of the recipe that it was made from. By default that is its name's latest.
+    `after` is a version of the same name that goes into the same write.
     """
     recipe, versions = recipe_of(described), versions_of(db, described.name)
     address = {"base_url": described.base_url or None, "api_key_var": described.api_key_var or None}
-    latest = versions[0] if versions else None
+    latest = after or (versions[0] if versions else None)
     parent = parent or (latest.judge if latest else None)
     lessons = lessons_in(described) | (lesson_queries.lessons_of(db, parent) if parent else set())
     is_new = latest is None or latest.judge != recipe.id
@@ -99,6 +106,16 @@ def saving(db: Database, described: JudgeFile, origin: str, parent: str | None =
         while any(used.id != recipe.id for used in db.find(RunJudge, name=saved.key)):
             saved = saved.but(version=saved.version + 1)
     return Saving(saved, is_new, keeping(recipe, lessons) + put([saved]))
+
+
+def saving_successor(db: Database, old: JudgeFile, new: JudgeFile, origin: str) -> Saving:
+    """As `saving`. If nobody has saved the old judge, it is saved first, as the version before."""
+    old_id = recipe_of(old).id
+    if db.count(SavedJudge, judge=old_id):
+        return saving(db, new, origin, old_id)
+    first = saving(db, old, "")
+    second = saving(db, new, origin, old_id, after=first.saved)
+    return second._replace(changes=first.changes + second.changes)
 
 
 def keeping(recipe: Judge, lessons: set[str]) -> list[Change]:

@@ -44,9 +44,11 @@ class ModelChoice(Record):
     headers: Annotated[dict[str, str], Field(repr=False)] = {}
     sampling: dict[str, Any] = {}
     price: Price | None = None
-    # For a judge: the content of its file; and that `name` is to be sought among judges before models.
+    # For a judge: the content of its file; that `name` is to be sought among judges before models; and that
+    # it was picked from a run's judges, which then come before the saved ones.
     file: JudgeFile | None = None
     is_judge_name: bool = False
+    is_of_run: bool = False
 
 
 class ModelWithKey(NamedTuple):

@@ -52,5 +52,8 @@ MAX_STRETCH = 2
 # From this test of a judge against one held-out half, a gain may be luck.
 TESTS_BEFORE_WARNING = 3
 
+# The held-out test. Each half needs `MIN_DIALOGUES` texts, from so many groups where a file groups them.
+MIN_GROUPS_A_SIDE = 10
+
 # A length bias is stated only where the longest output is about 1.4 times the shortest, or more.
 MIN_DOUBLINGS = 0.5

@@ -42,6 +42,16 @@ def id_at(db: Database, run_id: str, position: int) -> str:
     return str(db.rows(sql, run_id, position)[0][0])
 
 
+def get_cases(db: Database, output_ids: list[str]) -> list[Case]:
+    """Outputs of any runs, in the order of their items."""
+    outputs, judgments = db.find(Output, "item, rollout, run", id=output_ids), defaultdict(list)
+    runs, positions = sorted({output.run for output in outputs}), sorted({output.item for output in outputs})
+    items = {(item.run, item.position): item for item in db.find(Item, run=runs, position=positions)}
+    for judgment in db.find(Judgment, output=output_ids):
+        judgments[judgment.output].append(judgment)
+    return [Case(items[output.run, output.item], output, judgments[output.id]) for output in outputs]
+
+
 def cases(db: Database, run: Run, chunk: int = 1000) -> Iterator[Case]:
     """Every output of a run in order, with only `chunk` items in memory at a time."""
     for start in range(0, run.items, chunk):

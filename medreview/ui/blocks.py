@@ -12,11 +12,14 @@ from medreview.ui.pages.judge import JudgeForm
 from medreview.ui.pages.launch import LaunchForm
 from medreview.ui.pages.restore import RestoreForm
 from medreview.ui.pages.task import TaskForm
+from medreview.ui.pages.trying import ImproveForm, TryForm
 from medreview.ui.views.base import render
 
 FORMS: tuple[type[FormPage], ...] = (
     LaunchForm,
     AddJudgesForm,
+    TryForm,
+    ImproveForm,
     AuditForm,
     TaskForm,
     ImportForm,

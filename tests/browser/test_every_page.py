@@ -8,9 +8,13 @@ import os
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from medreview.api import files, judges, results
+import medreview
+from medreview.api import files, judges, results, runs, trials
+from medreview.jobs.improving import ImproveRequest
+from medreview.models.providers import ModelChoice
 from medreview.records import JudgeFile
 from medreview.ui.views.base import VIEWS
+from tests.pupils import LEARNER, SECRET, rated_sheet
 from tests.rated import Rater, new_audit
 
 LOOKS = [("dark", 768)]
@@ -26,6 +30,8 @@ FORMS = {
     "add-judges": "baselines stand in",
     "edit-judge": "What it will be sent",
     "import-judge": "A judge file",
+    "try-judges": "baselines stand in",
+    "improve": "baselines stand in",
 }
 EMPTY = [
     "launch",
@@ -57,7 +63,7 @@ def check(tab, name, theme, width):
 
 
 @pytest.mark.parametrize(("theme", "width"), LOOKS)
-def test_every_page(url, admin, workspace, make_run, open_tab, tmp_path, theme, width):
+def test_every_page(url, admin, workspace, endpoint, make_run, open_tab, tmp_path, theme, width):
     tab = open_tab(url, color_scheme=theme, viewport={"width": width, "height": 900})
 
     def visit(page, query="", name=None):
@@ -82,6 +88,17 @@ def test_every_page(url, admin, workspace, make_run, open_tab, tmp_path, theme, 
         "judge": "id=strict",
         "judge-record": "id=strict",
         "edit-judge": "from=strict",
+    }
+    endpoint.script |= {"pupil": LEARNER, "teacher": SECRET}
+    rated = medreview.import_file(rated_sheet(tmp_path / "sheet.csv", 40))[0].run
+    pupil, teacher = (ModelChoice(name=name, base_url=endpoint.url) for name in ("pupil", "teacher"))
+    job = trials.improve(admin, ImproveRequest(scope=rated, judge=pupil, teacher=teacher))
+    assert runs.progress(admin, rated, 60) is None
+    full |= {
+        "try-judges": f"id={rated}",
+        "trial": f"id={rated}",
+        "improve": f"id={rated}",
+        "improvement": f"id={job.improvement}",
         "runs": "",
         "run": f"id={first}",
         "output": f"id={output}",

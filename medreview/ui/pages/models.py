@@ -8,7 +8,7 @@ names belong to no provider, so they get no prefix.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import gradio as gr
@@ -23,18 +23,19 @@ from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html,
 from medreview.ui.pages.connection import ConnectionPanel
 from medreview.ui.views.base import Query, for_browser
 
-ModelRole = Literal["writers", "judges", "judge_model"]
+ModelRole = Literal["writers", "judges", "judge_model", "teacher"]
 
 _BASELINES = "baseline"
 _LOCAL = "local"
 _SAVED_JUDGE = re.compile(r"[^:/@]+@[1-9]\d{0,3}")
 _LISTS = {
     "writers": ("Models", "Each gets its own run on the same items."),
+    "teacher": ("Teacher", "A strong model, to write the guidelines."),
     "judges": ("Judges", "Each scores every output on its own."),
     "judge_model": ("Model", "The model that scores."),
 }
 # These lists hold one name.
-_SINGLE: tuple[ModelRole, ...] = ("judge_model",)
+_SINGLE: tuple[ModelRole, ...] = ("judge_model", "teacher")
 # Picking the first real model drops the baselines, which only stood in and would dilute its panel.
 # This runs in the browser, since a reply from the server could undo a second pick that was made meanwhile.
 _DROP_STAND_INS = """names => {
@@ -58,18 +59,20 @@ class ModelPicker:
         self,
         *roles: ModelRole,
         offers_panel: bool = True,
+        wording: Mapping[str, tuple[str, str]] = {},
         is_complete_name: Callable[[Submission, str], bool] = lambda form, name: False,
     ) -> None:
         """Without `offers_panel`, a run's judges are offered only if they are off its panel.
 
-        `is_complete_name` picks out any other names that are to get no provider's prefix.
+        `is_complete_name` picks out any other names that are to get no provider's prefix. `wording` gives
+        a role's list another label and purpose.
         """
         self.offers_panel, self.is_complete_name = offers_panel, is_complete_name
         mixing = "" if set(roles) <= set(_SINGLE) else " Models of several providers can be mixed."
         self.provider = choose("Provider", info=f"Whose models are offered.{mixing}")
         self.lists: dict[ModelRole, gr.Dropdown] = {}
         for role in roles:
-            label, purpose = _LISTS[role]
+            label, purpose = wording.get(role, _LISTS[role])
             info = f"{purpose} Pick one, or type its name and press Enter."
             holds_many = role not in _SINGLE
             self.lists[role] = choose(label, [] if holds_many else None, multiselect=holds_many, info=info)
@@ -77,7 +80,7 @@ class ModelPicker:
         self.connection = ConnectionPanel()
 
     def fill(self, caller: Caller, picked: Sequence[str] = ()) -> Updates:
-        """`picked` are the judges to begin with. A saved judge's name alone means its latest version."""
+        """`picked` are the judges to begin with."""
         first = next(filter(_is_set_up, providers.all_providers(caller)), None)
         updates = (
             self._list_providers(caller, first.name if first else _BASELINES)
@@ -85,8 +88,7 @@ class ModelPicker:
             | self.connection.list_services(caller)
         )
         if picked:
-            latest = {saved.name: saved.key for saved in reversed(judges.all_saved(caller))}
-            updates[self.lists["judges"]] |= {"value": [latest.get(name, name) for name in picked]}
+            updates[self.lists["judges"]] |= {"value": list(picked)}
         return updates
 
     def connect(self, page: FormPage) -> None:
@@ -145,11 +147,14 @@ class ModelPicker:
                 raise MedreviewError(
                     f"“Prices” has a line for {priced}, which is not chosen. Mend or remove it."
                 )
-        judge_names = _judge_names(form, names.get("judges", []))
+        judge_names = {role: _judge_names(form, names[role]) if role == "judges" else [] for role in names}
         return {
             role: [
                 ModelChoice(
-                    name=name, price=prices.get(name), is_judge_name=role == "judges" and name in judge_names
+                    name=name,
+                    price=prices.get(name),
+                    is_judge_name=name in judge_names[role],
+                    is_of_run=name in judge_names[role],
                 )
                 for name in picked
             ]

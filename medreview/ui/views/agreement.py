@@ -146,18 +146,31 @@ def _controls(assessed: Agreement) -> list[Control]:
     """The button for the most pressing of the dimensions' next steps is the primary one."""
     steps = {result.next_step.kind for result in assessed.dimensions.values()}
     step = next(kind for kind in get_args(StepKind) if kind in steps)
-    wants_ratings, wants_judges = step in ("rate", "second clinician"), step in ("add judges", "better judge")
-    if assessed.scope not in assessed.runs:
-        return [Link("Open the audit", url("audit", id=assessed.scope), primary_if(wants_ratings))]
+    scope, wants_ratings = assessed.scope, step in ("rate", "second clinician")
     if not assessed.has_texts:
         return [Link("Import more ratings", url("import"), "primary")] if wants_ratings else []
+    of_judges = _judge_controls(assessed, step)
+    if scope not in assessed.runs:
+        return [Link("Open the audit", url("audit", id=scope), primary_if(wants_ratings)), *of_judges]
     rate = "Rate more" if assessed.ratings else "Rate blind first"
     return [
-        Button(rate, "rate_run", {"id": assessed.scope}, primary_if(step == "rate")),
-        Link(
-            "Set up an audit", url("new-audit", runs=assessed.scope), primary_if(step == "second clinician")
-        ),
-        Link("Add judges", url("add-judges", id=assessed.scope), primary_if(wants_judges)),
+        Button(rate, "rate_run", {"id": scope}, primary_if(step == "rate")),
+        Link("Set up an audit", url("new-audit", runs=scope), primary_if(step == "second clinician")),
+        *(of_judges or [Link("Add judges", url("add-judges", id=scope))]),
+    ]
+
+
+def _judge_controls(assessed: Agreement, step: StepKind) -> list[Control]:
+    """Both need ratings. Improve opens on the judge that the advice names, if that one can be taught."""
+    if not assessed.ratings:
+        return []
+    advised = [result.next_step.judge for result in assessed.dimensions.values()]
+    pupil = next((judge for judge in advised if judge in assessed.teachable), None)
+    should_improve = step == "better judge" and pupil is not None
+    should_try = step in ("add judges", "missing scores", "better judge") and not should_improve
+    return [
+        Link("Try judges", url("try-judges", id=assessed.scope), primary_if(should_try)),
+        Link("Improve a judge", url("improve", id=assessed.scope, judge=pupil), primary_if(should_improve)),
     ]
 
 

@@ -18,7 +18,18 @@ Query = Mapping[str, str]
 Fields = Mapping[str, Any]
 
 # These are Gradio pages, in `ui/pages/`. Every other page is a view.
-FORM_PAGES = ("launch", "add-judges", "new-audit", "tasks", "import", "restore", "edit-judge", "import-judge")
+FORM_PAGES = (
+    "launch",
+    "add-judges",
+    "try-judges",
+    "improve",
+    "new-audit",
+    "tasks",
+    "import",
+    "restore",
+    "edit-judge",
+    "import-judge",
+)
 
 _ADMINS_MENU = ("launch", "runs", "review", "audits", "agreement", "judges", "compare", "import", "settings")
 _REVIEWERS_MENU = ("review",)
@@ -27,6 +38,10 @@ _MENU_ENTRY = {
     "tasks": "launch",
     "run": "runs",
     "add-judges": "runs",
+    "try-judges": "judges",
+    "trial": "judges",
+    "improve": "judges",
+    "improvement": "judges",
     "my-ratings": "review",
     "audit": "audits",
     "new-audit": "audits",

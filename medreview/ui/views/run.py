@@ -24,6 +24,7 @@ from medreview.ui.views.pieces import (
 from medreview.ui.views.run_outputs import output_list
 from medreview.ui.views.run_scores import run_scores
 from medreview.ui.views.run_settings import run_settings
+from medreview.ui.views.side_jobs import page_of
 from medreview.ui.views.track_record import inherited_address
 
 _EXPORTS = [
@@ -51,7 +52,8 @@ class ResumeForm:
 @view("run")
 def one_run(caller: Caller, query: Query) -> ViewReply:
     run = runs.settings(caller, query.get("id", ""))
-    if progress := runs.progress(caller, run.id):
+    progress = runs.progress(caller, run.id)
+    if progress and progress.job.purpose == "run":
         return show("run_live", run.title, run=run, progress=progress)
     detail, choices = results.detail(caller, run.id), Choices(query)
     run = detail.settings
@@ -61,6 +63,7 @@ def one_run(caller: Caller, query: Query) -> ViewReply:
         run=run,
         lead=_lead(run),
         next_steps=_next_steps(detail),
+        side_job=progress and Link(f"A {progress.job.purpose} of judges is under way", page_of(progress.job)),
         resume=_resume_form(caller, detail),
         scores=run_scores(detail),
         inherited=inherited_address(caller, run.id),
@@ -87,12 +90,14 @@ def _next_steps(detail: Detail) -> list[Control]:
         return []
     # The page has one primary button. On a run that failed, it is Resume.
     finished = run.status == "finished"
+    trial_page = url("trial" if len(run.judges) > len(run.panel) else "try-judges", id=run.id)
     rate = "Rate more" if is_rated else "Rate blind first"
     return [
         Button(rate, "rate_run", {"id": run.id}, primary_if(finished and not is_rated)),
         Link("See agreement", url("agreement", id=run.id), primary_if(finished and is_rated)),
         Link("Set up an audit", url("new-audit", runs=run.id)),
         Link("Add judges", url("add-judges", id=run.id)),
+        *([Link("Try judges", trial_page)] if is_rated else []),
     ]
 
 

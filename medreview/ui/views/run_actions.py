@@ -1,6 +1,6 @@
 """What can be done to a run, and the dialogs that ask first."""
 
-from medreview.api import audits, providers, runs
+from medreview.api import audits, runs
 from medreview.api.access import Caller
 from medreview.text import count, listing
 from medreview.ui.views.base import (
@@ -8,11 +8,11 @@ from medreview.ui.views.base import (
     Query,
     ViewReply,
     action,
-    optional_number,
     show,
     url,
     view,
 )
+from medreview.ui.views.side_jobs import take_keys_and_cap
 
 
 @view("reread")
@@ -41,11 +41,7 @@ def stop_run(caller: Caller, fields: Fields) -> ViewReply:
 
 @action
 def resume_run(caller: Caller, fields: Fields) -> ViewReply:
-    for name, key in fields.items():
-        if name.startswith("key "):
-            address = name.removeprefix("key ")
-            providers.remember_key(caller, address, key, fields.get(f"header {address}", ""))
-    max_cost = optional_number(fields.get("max_cost"), "The spending cap")
+    max_cost = take_keys_and_cap(caller, fields)
     runs.resume(caller, fields["id"], max_cost=max_cost, unanswered="unanswered" in fields)
     return ViewReply()
 

@@ -59,7 +59,7 @@ def _listed(caller: Caller, run: Run) -> ListedRun:
     subtitle = launched_at(run)
     if run.name:
         subtitle = f"{run.writer.name} on {run.task.title} · {subtitle}"
-    if progress := runs.progress(caller, run.id):
+    if (progress := runs.progress(caller, run.id)) and progress.job.purpose == "run":
         stop = Button("Stop", "stop_run", {"id": run.id})
         return ListedRun(run.id, run.title, subtitle, status_tag("running"), stop, progress=progress)
     run = runs.settings(caller, run.id)  # It may have ended since the list was read.

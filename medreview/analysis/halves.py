@@ -1,0 +1,197 @@
+"""The rated outputs of a run or an audit, split into a development half and a held-out half.
+
+The split is by dialogue, so that nothing of a held-out one can reach the teacher. A dialogue's side is drawn
+once and stored under its text. It then keeps that side when more ratings come, and in every other run. New
+dialogues are taken in a seeded order, and each goes to the half that is then the smaller.
+
+A file may group several texts into one dialogue, such as the exchanges of a consultation. They stay together.
+Each half then needs 20 texts from 10 such groups, where it would otherwise need 20 dialogues.
+
+One rule overrides the draw: a dialogue that has taught either judge is never held out.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from medreview.analysis.evidence import evidence_of
+from medreview.errors import MedreviewError
+from medreview.records import (
+    DialogueSide,
+    Dimension,
+    HeldOutTest,
+    Item,
+    Judge,
+    JudgeExample,
+    Judgment,
+    Output,
+    Rating,
+)
+from medreview.scoring.matrix import codes
+from medreview.stats.gain import RatedDimension, held_out_test
+from medreview.stats.scores import direction, nearest_point
+from medreview.stats.thresholds import MIN_DIALOGUES, MIN_GROUPS_A_SIDE
+from medreview.store import lesson_queries, output_queries
+from medreview.store.database import Database
+from medreview.text import count, draw, text_digest
+
+_SEED = "held out"
+
+
+@dataclass(frozen=True)
+class RatedCase:
+    item: Item
+    output: Output
+    judgments: list[Judgment]
+    # Those that count.
+    ratings: list[Rating]
+
+    @property
+    def dialogue(self) -> str:
+        return self.item.dialogue
+
+    @property
+    def text_digest(self) -> str:
+        return text_digest(self.item.input) if self.item.input else self.dialogue
+
+    def given(self, dimension: Dimension) -> list[float]:
+        return [rating.scores[dimension.name] for rating in self.ratings if dimension.name in rating.scores]
+
+    def mean(self, dimension: Dimension) -> float:
+        return fmean(self.given(dimension) or [np.nan])
+
+    def score_by(self, judge_id: str, dimension: Dimension) -> float:
+        for judgment in self.judgments:
+            if judgment.judge == judge_id:
+                return judgment.scores.get(dimension.name, np.nan)
+        return np.nan
+
+
+@dataclass(frozen=True)
+class Halves:
+    """Each half maps its dialogues to the digests of their texts."""
+
+    development: dict[str, set[str]]
+    held_out: dict[str, set[str]]
+    # What to store, so that the dialogues drawn just now keep their sides.
+    drawn: list[DialogueSide]
+
+
+def rated_cases(db: Database, scope: str) -> list[RatedCase]:
+    """Those that a judge can be given. Refuses a scope that has none."""
+    _, evidence = evidence_of(db, scope)
+    ratings = defaultdict(list)
+    for rating in evidence.ratings:
+        ratings[rating.output].append(rating)
+    if not ratings:
+        raise MedreviewError(
+            "No clinician has rated these outputs yet. Rate some, or import ratings, and then come back."
+        )
+    cases = [case for case in output_queries.get_cases(db, list(ratings)) if case.output.text]
+    if not cases:
+        raise MedreviewError(
+            "These scores were imported without the outputs' texts, so a judge has nothing to read. "
+            "Import them again with the columns input and output."
+        )
+    return [RatedCase(*case, ratings[case.output.id]) for case in cases]
+
+
+def texts_by_dialogue(
+    db: Database, run_ids: Collection[str], dialogues: Collection[str]
+) -> dict[str, set[str]]:
+    """The digests of all of each dialogue's texts, rated or not."""
+    of_runs = [lesson_queries.text_digests(db, run_id) for run_id in run_ids]
+    return {name: set().union(*(of_run.get(name, ()) for of_run in of_runs)) for name in dialogues}
+
+
+def split(db: Database, rated: list[RatedCase], lessons: Collection[str]) -> Halves:
+    """`lessons` are those of the judges to be tested. Nothing is stored."""
+    rated_texts = defaultdict(set)
+    for case in rated:
+        rated_texts[case.dialogue].add(case.text_digest)
+    texts = texts_by_dialogue(db, {case.output.run for case in rated}, rated_texts)
+    stored = db.find(DialogueSide, dialogue=sorted(set().union(*texts.values())))
+    is_held_out = {known.dialogue: known.held_out for known in stored} | dict.fromkeys(lessons, False)
+
+    # Those with a side come first, so that the others can even out the halves.
+    order = sorted(
+        texts, key=lambda name: (texts[name].isdisjoint(is_held_out), draw(_SEED, min(texts[name])))
+    )
+    sizes, drawn = {False: 0, True: 0}, []
+    for dialogue in order:
+        known_sides = [is_held_out[text] for text in texts[dialogue] if text in is_held_out]
+        side = all(known_sides) if known_sides else sizes[True] < sizes[False]
+        sizes[side] += len(rated_texts[dialogue])
+        drawn += [DialogueSide(dialogue=text, held_out=side) for text in texts[dialogue] - is_held_out.keys()]
+        is_held_out |= dict.fromkeys(texts[dialogue], side)
+
+    # Two groups may share a text. Whatever touches the development half belongs to it.
+    held_out = {name: texts[name] for name in order if all(map(is_held_out.get, texts[name]))}
+    while True:
+        development = {name: texts[name] for name in order if name not in held_out}
+        exposed = set().union(*development.values())
+        if all(map(exposed.isdisjoint, held_out.values())):
+            break
+        held_out = {name: its_texts for name, its_texts in held_out.items() if exposed.isdisjoint(its_texts)}
+    _check_size(development, held_out, rated_texts)
+    return Halves(development, held_out, drawn)
+
+
+def _check_size(development: Collection[str], held_out: Collection[str], texts: dict[str, set[str]]) -> None:
+    lacking = sum(
+        max(0, MIN_DIALOGUES - sum(len(texts[dialogue]) for dialogue in half), MIN_GROUPS_A_SIDE - len(half))
+        for half in (development, held_out)
+    )
+    if lacking:
+        raise MedreviewError(
+            f"Too few dialogues are rated. An honest test needs {MIN_DIALOGUES} to learn from and "
+            f"{MIN_DIALOGUES} held out, and there are {len(development):,} and {len(held_out):,}. "
+            f"Have clinicians rate {count(lacking, 'more dialogue')}."
+        )
+
+
+def examples_from(development: list[RatedCase], dimensions: list[Dimension], wanted: int) -> list[RatedCase]:
+    """Spread from the worst rated to the best. Of equals, the least disputed, and then the shortest."""
+
+    def level(case: RatedCase) -> float:
+        return round(fmean(direction(d) * case.mean(d) / d.span for d in dimensions), 1)
+
+    def doubt(case: RatedCase) -> tuple[float, int]:
+        dispute = sum(max(case.given(d)) - min(case.given(d)) for d in dimensions)
+        return dispute, len(case.item.input) + len(case.output.text)
+
+    left, chosen = [case for case in development if all(map(case.given, dimensions))], []
+    levels = sorted(map(level, left))
+    for aim in np.linspace(levels[0], levels[-1], wanted) if left else []:
+        if left:
+            chosen.append(min(left, key=lambda case: (abs(level(case) - aim), doubt(case))))
+            left = [case for case in left if case.text_digest != chosen[-1].text_digest]
+    return chosen
+
+
+def as_example(case: RatedCase, dimensions: list[Dimension]) -> JudgeExample:
+    """A judge must give whole points, so it is shown the clinicians' mean as one."""
+    scores = {d.name: float(nearest_point(np.array(case.mean(d)), d)) for d in dimensions}
+    return JudgeExample(input=case.item.input, output=case.output.text, scores=scores)
+
+
+def compare_judges(
+    rated: list[RatedCase], dimensions: list[Dimension], held_out: Collection[str], old: Judge, new: Judge
+) -> HeldOutTest:
+    """`rated` are the outputs of both halves, and `held_out` the dialogues of the second."""
+    examples = {text_digest(example.input) for example in (*old.examples, *new.examples)}
+    is_held_out = np.array([case.dialogue in held_out for case in rated])
+    columns = [
+        RatedDimension(
+            dimension,
+            clinicians=np.array([case.mean(dimension) for case in rated]),
+            old=np.array([case.score_by(old.id, dimension) for case in rated]),
+            new=np.array([case.score_by(new.id, dimension) for case in rated]),
+        )
+        for dimension in dimensions
+    ]
+    for_fitting = ~is_held_out & np.array([case.text_digest not in examples for case in rated])
+    return held_out_test(columns, codes(case.dialogue for case in rated), is_held_out, for_fitting)

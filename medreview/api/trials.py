@@ -1,0 +1,210 @@
+"""Trying judges on rated outputs, and improving one from the ratings."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from medreview.analysis.evidence import find_scope
+from medreview.analysis.summary import detail
+from medreview.analysis.trial import TrialResult, trial_result
+from medreview.api.access import Caller, operation
+from medreview.audits.blinding import note_seen
+from medreview.errors import MedreviewError
+from medreview.jobs import improving, trials
+from medreview.jobs.forecast import Forecast
+from medreview.jobs.improving import Attempt, ImproveRequest
+from medreview.jobs.opening import restarted
+from medreview.jobs.trials import Scope
+from medreview.models.credentials import Credentials
+from medreview.models.providers import ModelChoice
+from medreview.records import Audit, Improvement, Job, Record
+from medreview.store import rating_queries, run_queries
+
+Judges = Annotated[list[ModelChoice], Field(max_length=20)]
+
+
+class Keys(Record):
+    """What was typed for a job's models, and must be given again to go on with it."""
+
+    judges: Annotated[list[str], Field(repr=False)] = []
+    judge_headers: Annotated[dict[str, str], Field(repr=False)] = {}
+    teacher: Annotated[str | None, Field(repr=False)] = None
+    teacher_headers: Annotated[dict[str, str], Field(repr=False)] = {}
+
+
+NO_KEYS = Keys()
+
+
+class ImprovementState(Record):
+    improvement: Improvement
+    # None once its run has been deleted.
+    job: Job | None
+    # That of its test against its held-out dialogues.
+    number: int
+
+    @property
+    def books(self) -> str:
+        return improving.repeated_tests(self.number)
+
+    @property
+    def step(self) -> Literal["teach", "edit", "test", "done"]:
+        if self.improvement.test:
+            return "done"
+        if self.improvement.new_judge:
+            return "test"
+        return "edit" if self.improvement.guidelines else "teach"
+
+
+@operation("admin")
+def rated_scopes(caller: Caller) -> dict[str, str]:
+    """The titles of the runs that have ratings, and of the audits that join several of them, by id."""
+    rated = rating_queries.rated_counts(caller.db)
+    runs = {run.id: f"{run.title} ({run.id})" for run in run_queries.find_runs(caller.db) if run.id in rated}
+    audits = [audit for audit in caller.db.find(Audit, "created DESC") if len(audit.runs) > 1]
+    return runs | {audit.id: audit.name for audit in audits if rated.keys() & audit.runs}
+
+
+@operation("admin")
+def title_of(caller: Caller, scope: str) -> str:
+    audit, runs = find_scope(caller.db, scope)
+    return audit.name if audit else runs[0].title
+
+
+@operation("admin")
+def preview(caller: Caller, scope: str, judges: Judges) -> Forecast:
+    _check(caller, judges)
+    return trials.preview(caller.workspace.engine, caller.registry, Scope.named(caller.db, scope), judges)
+
+
+@operation("admin")
+def start(caller: Caller, scope: str, judges: Judges, max_cost: float | None = None) -> Job:
+    _check(caller, judges)
+    return trials.start(
+        caller.workspace.engine, caller.registry, Scope.named(caller.db, scope), judges, max_cost
+    )
+
+
+@operation("admin")
+def result(caller: Caller, scope: str) -> TrialResult:
+    """It has no output's scores, so like the Agreement page's totals it unblinds nobody."""
+    return trial_result(caller.db, scope)
+
+
+@operation("admin")
+def last_job(caller: Caller, reference: str) -> Job | None:
+    """The job beside a run's own that has this id, or else the newest for this run or audit."""
+    jobs = [job for job in caller.db.find(Job, "created DESC") if job.purpose != "run"]
+    return next((job for job in jobs if reference in (job.id, job.scope)), None)
+
+
+@operation("admin")
+def to_resume(caller: Caller, reference: str, unanswered: bool = False) -> Job | None:
+    """The job that `resume` means, if not a run's own. A run's own calls come before a job beside it."""
+    if (job := last_job(caller, reference)) and job.id == reference:
+        return job
+    scope = Scope.named(caller.db, reference)
+    job = last_job(caller, scope.id)
+    if job is None or job.status == "finished":
+        return None
+    if scope.id == scope.runs[0].id:
+        run = detail(caller.db, scope.runs[0])
+        if not run.settings.has_ended or run.retriable or unanswered:
+            return None
+    return job
+
+
+@operation("admin")
+def addresses(caller: Caller, job: str) -> list[str]:
+    """Where a job's models are."""
+    stored = _job(caller, job)
+    specs = [judge.spec for judge in Scope.named(caller.db, stored.scope).judges if judge.id in stored.judges]
+    if (improvement := caller.db.get(Improvement, id=stored.improvement or "")) and improvement.teacher:
+        specs.append(improvement.teacher)
+    return sorted({spec.base_url for spec in specs if spec.base_url})
+
+
+@operation("admin")
+def go_on(
+    caller: Caller,
+    job: str,
+    keys: Keys = NO_KEYS,
+    max_cost: float | None = None,
+    guidelines: list[str] | None = None,
+) -> None:
+    """Resume a trial, or take an improvement's next step. `max_cost` is a new cap, or 0 for none."""
+    engine, stored = caller.workspace.engine, _job(caller, job)
+    if stored.improvement:
+        (of_judge,) = _given(keys, 1)
+        of_teacher = Credentials(keys.teacher, keys.teacher_headers)
+        attempt = improvement(caller, stored.improvement).improvement
+        improving.go_on(
+            engine, caller.registry, attempt, restarted(stored, max_cost), of_judge, of_teacher, guidelines
+        )
+        return
+    scope = Scope.named(caller.db, stored.scope)
+    if len({judge.spec.base_url for judge in scope.judges if judge.id in stored.judges}) > 1 and (
+        len(keys.judges) == 1 or keys.judge_headers
+    ):
+        raise MedreviewError(
+            "The judges are at several addresses. Try each again by itself, with its own key."
+        )
+    trials.resume(engine, caller.registry, stored, _given(keys, len(stored.judges)), max_cost)
+
+
+@operation("admin")
+def preview_improving(caller: Caller, request: ImproveRequest) -> Forecast:
+    return _checked_attempt(caller, request).forecast()
+
+
+@operation("admin")
+def improve(caller: Caller, request: ImproveRequest) -> Job:
+    """Whoever puts examples into a judge can read their ratings there."""
+    attempt = _checked_attempt(caller, request)
+    job = attempt.begin()
+    note_seen(caller.db, caller.viewer, [case.output.id for case in attempt.examples])
+    return job
+
+
+@operation("admin")
+def improvement(caller: Caller, improvement_id: str) -> ImprovementState:
+    # The job first: once it has ended, all that it made has been stored.
+    job = caller.db.get(Job, improvement=improvement_id)
+    stored = caller.db.get(Improvement, id=improvement_id)
+    if stored is None:
+        raise MedreviewError("There is no such attempt to improve a judge. Start one from the Judges page.")
+    number = stored.test.number if stored.test else improving.number_of_test(caller.db, stored)
+    return ImprovementState(improvement=stored, job=job, number=number)
+
+
+@operation("admin")
+def improvements(caller: Caller, scope: str) -> list[Improvement]:
+    """The newest first."""
+    return caller.db.find(Improvement, "created DESC", scope=scope)
+
+
+def _checked_attempt(caller: Caller, request: ImproveRequest) -> Attempt:
+    _check(caller, list(filter(None, [request.judge, request.teacher, request.candidate])))
+    return Attempt(caller.workspace.engine, caller.registry, request)
+
+
+def _check(caller: Caller, judges: list[ModelChoice]) -> None:
+    if not judges:
+        raise MedreviewError("No judge was named. Name at least one.")
+    caller.check_models(judges)
+
+
+def _job(caller: Caller, job_id: str) -> Job:
+    if job := caller.db.get(Job, id=job_id):
+        return job
+    raise MedreviewError("That job is not there; its run may have been deleted. Reload the page.")
+
+
+def _given(keys: Keys, judges: int) -> list[ModelChoice]:
+    """One key serves all of the judges, and several pair with them by position."""
+    if len(keys.judges) not in (0, 1, judges):
+        raise MedreviewError("Give one key for all of the judges, or one for each.")
+    each: list[str | None] = [*keys.judges] or [None]
+    return [
+        ModelChoice(name="the judge", key=key, headers=keys.judge_headers)
+        for key in each * (judges // len(each))
+    ]

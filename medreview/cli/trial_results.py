@@ -1,0 +1,48 @@
+"""How `try` and `improve` print their results."""
+
+from medreview.analysis.trial import TrialResult
+from medreview.api.trials import ImprovementState
+from medreview.cli.agreement import print_grid, say_wrapped
+from medreview.cli.display import print_json, warn
+from medreview.client.improving import improved
+from medreview.jobs.improving import WARN_FROM_TEST
+from medreview.presentation import trial
+from medreview.presentation.sections import Grid
+
+
+def print_trial(result: TrialResult, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+        return
+    for finding in trial.trial_findings(result):
+        say_wrapped(finding)
+    for section in trial.trial_sections(result):
+        say_wrapped(f"\n{section.title}")
+        for block in section.blocks:
+            if isinstance(block, Grid):
+                print_grid(block)
+    say_wrapped(trial.trial_basis(result))
+    say_wrapped(
+        f"To have one score the rest and join the panel: medreview judge {result.runs[0]} --judge NAME"
+    )
+
+
+def print_improvement(state: ImprovementState, as_json: bool) -> None:
+    attempt, outcome = state.improvement, improved(state)
+    assert attempt.test is not None
+    if as_json:
+        print_json(outcome)
+        if outcome.tests >= WARN_FROM_TEST:
+            warn(state.books)
+        return
+    say_wrapped(trial.held_out_finding(attempt, attempt.test))
+    print_grid(trial.held_out_grid(attempt.test))
+    say_wrapped(trial.HOW_IT_IS_TESTED)
+    for note in outcome.notes:
+        say_wrapped(note)
+    if attempt.teacher:
+        say_wrapped(
+            f"\nSaved as {outcome.judge}, which is what the name {attempt.name} now means. Its guidelines:"
+        )
+        for guideline in outcome.guidelines:
+            say_wrapped(f"- {guideline}")
