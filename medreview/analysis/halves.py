@@ -55,7 +55,7 @@ class RatedCase:
 
     @property
     def text_digest(self) -> str:
-        return text_digest(self.item.input) if self.item.input else self.dialogue
+        return lesson_queries.lesson_key(self.dialogue, self.item.input)
 
     def given(self, dimension: Dimension) -> list[float]:
         return [rating.scores[dimension.name] for rating in self.ratings if dimension.name in rating.scores]

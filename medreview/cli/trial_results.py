@@ -5,9 +5,9 @@ from medreview.api.trials import ImprovementState
 from medreview.cli.agreement import print_grid, say_wrapped
 from medreview.cli.display import print_json, warn
 from medreview.client.improving import improved
-from medreview.jobs.improving import WARN_FROM_TEST
 from medreview.presentation import trial
 from medreview.presentation.sections import Grid
+from medreview.stats.thresholds import TESTS_BEFORE_WARNING
 
 
 def print_trial(result: TrialResult, as_json: bool) -> None:
@@ -32,7 +32,7 @@ def print_improvement(state: ImprovementState, as_json: bool) -> None:
     assert attempt.test is not None
     if as_json:
         print_json(outcome)
-        if outcome.tests >= WARN_FROM_TEST:
+        if outcome.tests >= TESTS_BEFORE_WARNING:
             warn(state.books)
         return
     say_wrapped(trial.held_out_finding(attempt, attempt.test))

@@ -34,13 +34,13 @@ from medreview.models.base import Request
 from medreview.models.credentials import Credentials
 from medreview.models.providers import ModelChoice, ModelWithKey, ProviderRegistry, check_judge_key
 from medreview.records import MOST_EXAMPLES, Dimension, Improvement, Job, Judge, JudgeFile, Record
+from medreview.stats.thresholds import TESTS_BEFORE_WARNING
 from medreview.store import lesson_queries
 from medreview.store.changes import Change, put, update
 from medreview.store.database import Database
 
 # A local model's own default would cut ten guidelines short.
 _TEACHERS_TOKENS = 512
-WARN_FROM_TEST = 3
 
 
 class ImproveRequest(Record):
@@ -170,7 +170,7 @@ def number_of_test(db: Database, improvement: Improvement) -> int:
 
 def repeated_tests(number: int) -> str:
     counted = f"This is test {number} against these held-out dialogues."
-    if number < WARN_FROM_TEST:
+    if number < TESTS_BEFORE_WARNING:
         return counted
     return (
         f"{counted} Warning: the more versions are tested on them, the likelier that one looks better by "

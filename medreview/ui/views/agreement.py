@@ -165,8 +165,8 @@ def _judge_controls(assessed: Agreement, step: StepKind) -> list[Control]:
     if not assessed.ratings:
         return []
     advised = [result.next_step.judge for result in assessed.dimensions.values()]
-    pupil = next((judge for judge in advised if judge in assessed.teachable), None)
-    should_improve = step == "better judge" and pupil is not None
+    pupil = next((judge for judge in (*advised, *assessed.teachable) if judge in assessed.teachable), None)
+    should_improve = step == "better judge" and pupil is not None and pupil in advised
     should_try = step in ("add judges", "missing scores", "better judge") and not should_improve
     return [
         Link("Try judges", url("try-judges", id=assessed.scope), primary_if(should_try)),

@@ -6,11 +6,11 @@ from medreview.analysis.trial import Contender, TrialResult
 from medreview.api import runs, trials
 from medreview.api.access import Caller
 from medreview.api.trials import ImprovementState
-from medreview.jobs.improving import WARN_FROM_TEST
 from medreview.models.providers import ModelChoice
 from medreview.presentation import trial as shown
 from medreview.records import PANEL
 from medreview.render.words import dollars
+from medreview.stats.thresholds import TESTS_BEFORE_WARNING
 from medreview.text import count, joined
 from medreview.ui.views.base import Fields, Query, ViewReply, action, show, url, view
 from medreview.ui.views.pieces import Button, Control, Link, primary_if
@@ -79,7 +79,7 @@ def improvement(caller: Caller, query: Query) -> ViewReply:
         job=job,
         is_editing=state.step == "edit" and job is not None and not is_live,
         books=state.books,
-        books_tone="warn" if state.number >= WARN_FROM_TEST else "",
+        books_tone="warn" if state.number >= TESTS_BEFORE_WARNING else "",
         test=test,
         finding=test and shown.held_out_finding(attempt, test),
         grid=test and shown.held_out_grid(test),
