@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Compiling every library makes the first start quick. With no-compile, Python compiles just what it imports.
+BYTECODE ?= compile
+PIP_INSTALL = $(BIN)/pip install -q --$(BYTECODE)
 # uv is several times faster; pip is the fallback, since only it reads a site's pip.conf.
-INSTALL = $(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode $(1) || $(BIN)/pip install -q $(1)
+INSTALL = $(BIN)/uv pip install -q --python $(BIN)/python --$(BYTECODE)-bytecode $(1) || $(PIP_INSTALL) $(1)
 
 .PHONY: run install test test-installed check bench requirements
 
@@ -45,5 +48,5 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/.extra-%: .venv/.app
-	$(BIN)/pip install -q -c requirements.txt -e '.[$*]'
+	$(PIP_INSTALL) -c requirements.txt -e '.[$*]'
 	@touch $@
