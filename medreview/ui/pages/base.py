@@ -11,10 +11,12 @@ import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any, ClassVar
 
 import gradio as gr
 from gradio.blocks import Block, BlockContext
+from gradio.layouts import Form
 
 from medreview.api.access import Caller, require_role
 from medreview.errors import MedreviewError, log_safely, plain_errors
@@ -124,7 +126,7 @@ class FormPage:
             self.lay_out()
         components = _within(self.body)
         self._fields = {c for c in components if isinstance(c, gr.components.FormComponent | gr.File)}
-        outputs = [self.header, self.top, self.body, *components]
+        outputs = [self.header, self.top, self.body, *filterfalse(_only_arranges, components)]
         # The event that follows the filling, for handlers that need the form's values or are slow.
         self.filled = blocks.load(self._load, show_progress="hidden", **event_options(outputs)).then
         self.connect()
@@ -205,6 +207,14 @@ class FormPage:
 
         header = render_header(request.state.caller, self.page)
         return {self.header: header} | self.answer(open_form, self.top)
+
+
+def _only_arranges(block: Block) -> bool:
+    """`fill` cannot change a row that starts visible, nor the frame that Gradio puts around fields.
+
+    Once a container has been an event's output, the browser copies all that it holds at every later event.
+    """
+    return isinstance(block, gr.Row | Form) and bool(block.visible)
 
 
 def _within(block: Block) -> list[Any]:
