@@ -5,8 +5,10 @@ import os
 import re
 import shutil
 import socket
+from contextlib import suppress
 from typing import NamedTuple
 
+import duckdb
 import pytest
 from argon2 import PasswordHasher
 
@@ -22,7 +24,7 @@ from medreview.tasks.base import TaskChoice
 from medreview.ui import blocks
 from tests.app import App, serving
 from tests.endpoint import Endpoint
-from tests.tabs import Tab, chromium
+from tests.tabs import QUICK_CLONE, Tab, chromium
 
 # Searching the large libraries for cycles would take a good part of the tests' time.
 gc.set_threshold(200_000)
@@ -135,6 +137,9 @@ def workspace(home, empty_database):
         shutil.copy(empty_database, settings.database)
     with open_workspace(settings) as opened:
         yield opened
+        # Nobody reads this file again, so its log need not be moved into it. Some tests leave it closed.
+        with suppress(duckdb.Error):
+            opened.db.rows("PRAGMA disable_checkpoint_on_shutdown")
 
 
 @pytest.fixture
@@ -205,12 +210,19 @@ def browser():
 
 
 @pytest.fixture
-def open_tab(browser):
+def init_script():
+    """What runs in each page before its own scripts."""
+    return QUICK_CLONE
+
+
+@pytest.fixture
+def open_tab(browser, init_script):
     """Open an address as a new visitor. A script error, or a request to another host, fails the test."""
     tabs = []
 
     def open_one(url, query="", **options):
         context = browser.new_context(**{"viewport": {"width": 1280, "height": 800}} | options)
+        context.add_init_script(init_script)
         tabs.append(Tab(context.new_page(), url))
         return tabs[-1].load(query)
 

@@ -24,6 +24,15 @@ FOLLOW_LINK = """href => {
   document.getElementById("view").append(link);
   link.click();
 }"""
+# Gradio's forms call this thousands of times at each event, mostly on plain values and functions.
+# The results are the browser's own, without its serialising and its new stack trace for each function.
+QUICK_CLONE = """{
+  const clone = structuredClone, refusal = new DOMException("A function cannot be cloned.", "DataCloneError");
+  window.structuredClone = (value, options) => {
+    if (typeof value === "function") throw refusal;
+    return typeof value === "object" || typeof value === "symbol" ? clone(value, options) : value;
+  };
+}"""
 
 
 @contextmanager
