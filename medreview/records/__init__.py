@@ -34,6 +34,7 @@ from medreview.records.judges import (
 )
 from medreview.records.models import SYSTEM_MESSAGE, Message, ModelSpec, Price, Provider
 from medreview.records.outputs import Output, OutputStatus, output_id
+from medreview.records.probes import Span
 from medreview.records.rubrics import Dimension, Rubric
 from medreview.records.runs import Job, Run, RunRow, RunStatus
 from medreview.records.tasks import Item, Labels, SavedTask, SkippedRow, TaskSpec
@@ -90,6 +91,7 @@ __all__ = [
     "SavedJudge",
     "SavedTask",
     "SkippedRow",
+    "Span",
     "TaskSpec",
     "Unblinding",
     "new_id",
