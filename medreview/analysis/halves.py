@@ -120,11 +120,12 @@ def split(db: Database, rated: list[RatedCase], lessons: Collection[str]) -> Hal
     order = sorted(
         texts, key=lambda name: (texts[name].isdisjoint(is_held_out), draw(_SEED, min(texts[name])))
     )
-    sizes, drawn = {False: 0, True: 0}, []
+    # Each half's dialogues, and then its rated texts.
+    sizes, drawn = {False: (0, 0), True: (0, 0)}, []
     for dialogue in order:
         known_sides = [is_held_out[text] for text in texts[dialogue] if text in is_held_out]
         side = all(known_sides) if known_sides else sizes[True] < sizes[False]
-        sizes[side] += len(rated_texts[dialogue])
+        sizes[side] = sizes[side][0] + 1, sizes[side][1] + len(rated_texts[dialogue])
         drawn += [DialogueSide(dialogue=text, held_out=side) for text in texts[dialogue] - is_held_out.keys()]
         is_held_out |= dict.fromkeys(texts[dialogue], side)
 

@@ -29,7 +29,7 @@ def test_try_improve_and_adopt(url, admin, endpoint, open_tab, tmp_path):
     assert tab.field("Guidelines").input_value() == "Be strict about every dose."
     tab.field("Guidelines").fill(SECRET)
     tab.click("Save the new version")
-    tab.sees("Better. judge-a@2 is closer", "This is test 1")
+    tab.sees("Better. ward-judge-a@2 is closer", "This is test 1")
 
     tab.click("Choose the panel")
     tab.page.locator("#panel .heading", has_text="judge-a@2").get_by_role("button").click()

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import gradio as gr
 
-from medreview.api import judges, results, trials
+from medreview.api import judges, trials
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError
 from medreview.jobs.forecast import Forecast
@@ -17,7 +17,7 @@ from medreview.ui.views.base import Query, render, url
 
 
 class RatedScopeForm(FormPage):
-    """For the run or audit in the address's `id`. Without one, it goes to the run that was rated last."""
+    """For the run or audit in the address's `id`. Without one, it asks for one."""
 
     lead: ClassVar[str]
     models: ModelPicker
@@ -43,7 +43,7 @@ class RatedScopeForm(FormPage):
 
     def fill(self, caller: Caller, query: Query) -> Updates:
         if not query.get("id"):
-            return {self.notice: redirect(url(self.page, **{**query, "id": results.last_rated(caller)}))}
+            return {self.body: gr.update(visible=False)}
         return self.models.fill(caller, picked=[query["judge"]] if query.get("judge") else [])
 
     def connect_preview(self, *fields: gr.Radio | gr.Dropdown) -> None:
