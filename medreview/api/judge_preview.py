@@ -26,6 +26,13 @@ class ChosenOutput(Record):
     number: int = 1
 
 
+class SingleTry(Record):
+    # The output that was judged, and its rubric's dimensions in order.
+    text: str
+    dimensions: list[str]
+    judgment: Judgment
+
+
 @operation("admin")
 def messages(caller: Caller, described: JudgeFile, chosen: ChosenOutput) -> list[Message]:
     """Exactly what this judge would be sent. A baseline is sent nothing."""
@@ -42,14 +49,15 @@ def hosts(caller: Caller, described: JudgeFile, chosen: ChosenOutput) -> list[st
 
 
 @operation("admin")
-def try_once(caller: Caller, described: JudgeFile, chosen: ChosenOutput) -> Judgment:
+def try_once(caller: Caller, described: JudgeFile, chosen: ChosenOutput) -> SingleTry:
     """One judgment, of which nothing is stored. The caller is no longer blind to the output."""
     recipe = recipe_of(described)
     task, case = _find(caller.db, chosen)
     judgment = control.judge_once(caller.workspace.engine, task, _model_of(caller, described), recipe, case)
     if chosen.run:
         note_seen(caller.db, caller.viewer, [case.output.id])
-    return judgment
+    dimensions = [dimension.name for dimension in task.rubric.dimensions]
+    return SingleTry(text=case.output.text, dimensions=dimensions, judgment=judgment)
 
 
 def _model_of(caller: Caller, described: JudgeFile) -> ModelWithKey:

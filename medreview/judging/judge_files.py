@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 
 import tomlkit
@@ -20,6 +21,7 @@ from medreview.text import text_digest
 
 JUDGE_SAMPLING = {"temperature": 0}
 _NAME = re.compile(r"\w[\w .+-]{0,59}")
+_NUMERIC = ("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "seed")
 _MOST_BYTES = 5_000_000
 
 
@@ -43,6 +45,8 @@ def read_judge_file(path: Path) -> JudgeFile:
         )
     with plain_errors(f"{path.name} needs mending"):
         described = JudgeFile.model_validate(fields)
+    # Some editors write "ë" as two characters, and nobody would type the name that way.
+    described = described.but(name=unicodedata.normalize("NFC", described.name))
     try:
         recipe_of(described)
     except MedreviewError as error:
@@ -140,6 +144,9 @@ def _check_address(described: JudgeFile) -> None:
 
 def _checked_sampling(sampling: dict[str, object]) -> dict[str, object]:
     fields = request_fields(sampling)
+    for name in _NUMERIC:
+        if not isinstance(fields.get(name), int | float | None):
+            raise MedreviewError(f"The sampling argument {name} must be a number, with no quotes. Mend it.")
     try:
         json.dumps(fields, allow_nan=False)
     except (TypeError, ValueError) as error:

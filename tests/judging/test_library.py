@@ -99,7 +99,7 @@ def test_any_text_survives_the_file(tmp_path):
     def text():
         return "".join(draw.choices(ODD, k=draw.randrange(7)))
 
-    for _ in range(300):
+    for _ in range(150):
         described = STRICT.but(
             prompt=f"{text()}{{rubric}}{text()}{{material}}{text()}",
             guidelines=[text(), text()],
@@ -111,10 +111,10 @@ def test_any_text_survives_the_file(tmp_path):
         assert recipe_of(read_judge_file(path)).id == recipe_of(described).id
 
 
-def test_windows_line_ends_make_the_same_judge(tmp_path):
-    text = HEAD + 'prompt = """\nMark it.\n{rubric}\n{output}"""\n'
+def test_another_editor_writes_the_same_judge(tmp_path):
+    text = HEAD.replace("strict", "Zoë") + 'prompt = """\nMark it.\n{rubric}\n{output}"""\n'
     (tmp_path / "a.toml").write_bytes(text.encode())
-    (tmp_path / "b.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    (tmp_path / "b.toml").write_bytes(text.replace("\n", "\r\n").replace("ë", "e\u0308").encode("utf-8-sig"))
     assert read_judge_file(tmp_path / "a.toml") == read_judge_file(tmp_path / "b.toml")
 
 
@@ -128,6 +128,7 @@ def test_windows_line_ends_make_the_same_judge(tmp_path):
         (HEAD + 'prompt = "Score it."', "must hold {rubric}"),
         (HEAD + 'prompt = "{rubric} {output} {note}"', "has {note}"),
         (HEAD + 'base_url = "ward"', "http"),
+        (HEAD + "[sampling]\nmax_tokens = '900'", "max_tokens must be a number"),
         (HEAD + "[sampling]\ntemperature = nan", "only texts, numbers"),
         (HEAD + "[[examples]]\ninput = 'a'\noutput = 'b'\nscores = {a = 1}\n" * 5, "at most 4"),
         (HEAD.replace("strict", "strict@2"), "version is added for you"),

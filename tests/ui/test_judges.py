@@ -69,7 +69,7 @@ def test_a_try_sends_what_was_shown_and_stores_only_that_it_unblinded(admin, end
     for chosen in (ChosenOutput(number=2), ChosenOutput(run=run, number=2)):
         shown = judge_preview.messages(lead, described, chosen)
         assert not admin.db.count(Unblinding)
-        assert list(judge_preview.try_once(lead, described, chosen).scores.values()) == [1, 2, 3]
+        assert list(judge_preview.try_once(lead, described, chosen).judgment.scores.values()) == [1, 2, 3]
         assert endpoint.seen[-1].body["messages"] == [message.model_dump() for message in shown]
     assert [seen.output for seen in admin.db.find(Unblinding)] == [results.browse(admin, run).rows[1].output]
     assert not admin.db.count(Judgment)

@@ -118,7 +118,7 @@ class JudgeForm(FormPage):
             self.more: gr.update(open=bool(start.base_url)),
             self.keep_examples: gr.update(
                 visible=bool(start.examples),
-                label=f"Keep its {count(len(start.examples), 'example')}, with the text of their dialogues",
+                label=f"Keep its {count(len(start.examples), 'example')}, which may hold patients' text",
             ),
             self.run: gr.update(
                 choices=[*runs, ("The bundled sample", _SAMPLE)], value=runs[0][1] if runs else _SAMPLE
@@ -128,6 +128,8 @@ class JudgeForm(FormPage):
             name = start.name if _is_edit(query) else f"{start.name} copy"
             updates[self.name] = gr.update(value=name, interactive=not _is_edit(query))
             updates[self.model] |= {"value": start.model}
+            if provider := _provider_of(caller, start.model):
+                updates[self.models.provider] |= {"value": provider}
         return updates
 
     def connect(self) -> None:
@@ -165,11 +167,11 @@ class JudgeForm(FormPage):
     def try_once(self, form: Submission) -> Updates:
         self._require_model(form)
         described, chosen = self._described(form, _UNNAMED), self._chosen(form)
-        judgment = judge_preview.try_once(form.caller, described, chosen)
+        tried = judge_preview.try_once(form.caller, described, chosen)
         shown = judgment_view(
-            f"{described.model} on output {chosen.number:,}", judgment, list(judgment.scores)
+            f"{described.model} on output {chosen.number:,}", tried.judgment, tried.dimensions
         )
-        return {self.tried: render("judge_tried", judgment=shown)}
+        return {self.tried: render("judge_tried", text=tried.text, judgment=shown)}
 
     def save(self, form: Submission) -> Updates:
         origin, is_edit = _origin(form.caller, form.query), _is_edit(form.query)
@@ -227,13 +229,17 @@ def _origin(caller: Caller, query: Query) -> JudgeVersion | None:
     return judges.version(caller, reference) if reference else None
 
 
+def _provider_of(caller: Caller, model: str) -> str | None:
+    prefix = model.partition(":")[0]
+    return prefix if prefix in [known.name for known in providers.all_providers(caller)] else None
+
+
 def _refuse_a_provider(caller: Caller, model: str) -> None:
     """Azure is the exception, since its models are named with both."""
-    provider, _, bare = model.partition(":")
-    if provider != "azure" and provider in [known.name for known in providers.all_providers(caller)]:
+    if _provider_of(caller, model) not in (None, "azure"):
         raise MedreviewError(
             f"{model} names a provider, and there is an address too. Clear the address, or name the model "
-            f"as that host knows it, such as {bare}."
+            f"as that host knows it, such as {model.partition(':')[2]}."
         )
 
 
@@ -253,7 +259,7 @@ def _read_sampling(text: str) -> dict[str, Any]:
         try:
             sampling[name] = json.loads(written)
         except ValueError as error:
-            if not written[0].isalpha() or name in ("temperature", "top_p", "max_tokens"):
+            if not written[0].isalpha():
                 raise MedreviewError(
                     f"The value of {name} in “Sampling” cannot be read. Write a number like 0.5 or 2000."
                 ) from error

@@ -78,12 +78,7 @@ def one_judge(caller: Caller, query: Query) -> ViewReply:
         newer=versions[0] if versions[0] != saved else None,
         versions=versions,
         offer=offer,
-        uses=[
-            Link("Try", url("try-judges", judge=key), primary_if(offer is None)),
-            Link("Improve", url("improve", judge=key)),
-            Link("Edit into a new version", url("edit-judge", **{"from": key})),
-            Link("Copy", url("edit-judge", copy=key)),
-        ],
+        uses=_uses(version, has_offer=offer is not None),
         export_warning=_export_warning(version),
         remove=_remove_button("Remove", key, key),
         remove_all=_remove_button("Remove all", saved.name, f"all {len(versions)} versions of {saved.name}"),
@@ -97,6 +92,15 @@ def one_judge(caller: Caller, query: Query) -> ViewReply:
 def remove_judge(caller: Caller, fields: Fields) -> ViewReply:
     removed = [saved.key for saved in judges.remove(caller, fields["id"])]
     return ViewReply(go=url("judges"), message=f"Removed {joined(removed)}. Runs keep their judgments.")
+
+
+def _uses(version: JudgeVersion, *, has_offer: bool) -> list[Link]:
+    key = version.saved.key
+    uses = [Link("Try", url("try-judges", judge=key), primary_if(not has_offer))]
+    if version.file.prompt:  # A baseline has none, and cannot be taught.
+        uses.append(Link("Improve", url("improve", judge=key)))
+    uses.append(Link("Edit into a new version", url("edit-judge", **{"from": key})))
+    return [*uses, Link("Copy", url("edit-judge", copy=key))]
 
 
 def _offer_of_a_test(version: JudgeVersion) -> Link | None:
