@@ -118,11 +118,16 @@ def _mean_by_clinicians(db: Database, entrant: Entrant, measure: Dimension) -> M
         values[complete] = row_means(scores.humans)
         figure = _mean(values, ~complete, matrix.groups, (worst, best))
         return Measured(figure, "clinicians", int(np.sum(~complete)), blind)
-    corrected = whole_run(scores, half_width=measure.span).corrected
-    if corrected.value is None:
+    estimate = whole_run(scores, half_width=measure.span)
+    # Ratings that taught a judge may leave too few to correct it by. They still speak for themselves.
+    is_corrected = estimate.corrected.value is not None
+    mean = estimate.corrected if is_corrected else estimate.clinicians_only
+    if mean.value is None:
         return None
-    figure = _averaged_with(corrected, worst, share=float(np.mean(~complete)))
-    return Measured(figure, "clinician-corrected", int(np.sum(~complete)), blind)
+    figure = _averaged_with(mean, worst, share=float(np.mean(~complete)))
+    return Measured(
+        figure, "clinician-corrected" if is_corrected else "clinicians", int(np.sum(~complete)), blind
+    )
 
 
 def _lead_by_clinicians(db: Database, sides: tuple[_Side, _Side], judges: list[str]) -> Measured | None:
@@ -151,11 +156,12 @@ def _lead_by_clinicians(db: Database, sides: tuple[_Side, _Side], judges: list[s
     difference = compare(*scores)
     lead = difference.clinicians.difference
     if lead.value is None:
-        return None
+        # As for a mean, the ratings that taught a judge count where no judge has a part.
+        return _lead_by_clinicians(db, sides, []) if any(of_side.taught for of_side in evidence) else None
     worst, best = _ends(REWARD, sides[0].entrant.matrix)
     return Measured(
         _averaged_with(lead, worst - best, share=len(spoilt) / (len(spoilt) + difference.dialogues)),
-        "clinicians" if is_all_rated else "clinician-corrected",
+        "clinicians" if is_all_rated or not judges else "clinician-corrected",
         sum(int(side.incomplete.sum()) for side in sides),
         all(rating.blind for of_side in evidence for rating in of_side.ratings),
     )

@@ -118,8 +118,8 @@ def addresses(caller: Caller, job: str) -> list[str]:
     """Where a job's models are."""
     stored = _job(caller, job)
     specs = [judge.spec for judge in Scope.named(caller.db, stored.scope).judges if judge.id in stored.judges]
-    if (improvement := caller.db.get(Improvement, id=stored.improvement or "")) and improvement.teacher:
-        specs.append(improvement.teacher)
+    if improvement := caller.db.get(Improvement, id=stored.improvement or ""):
+        specs += filter(None, [improvement.old_spec, improvement.teacher])
     return sorted({spec.base_url for spec in specs if spec.base_url})
 
 

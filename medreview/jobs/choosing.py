@@ -109,9 +109,11 @@ def _find(
     db: Database, registry: ProviderRegistry, choice: ModelChoice, present: Sequence[RunJudge]
 ) -> NamedJudge:
     if choice.file:
-        recipe_id = recipe_of(choice.file).id
-        versions = [saved for saved in library.versions_of(db, choice.file.name) if saved.judge == recipe_id]
-        return from_file(registry, choice, choice.file, versions[0].key if versions else choice.file.name)
+        recipe_id, versions = recipe_of(choice.file).id, library.versions_of(db, choice.file.name)
+        name = next((saved.key for saved in versions if saved.judge == recipe_id), choice.file.name)
+        # An edited file keeps its name's books, whether or not it is saved.
+        described = library.inheriting(db, choice.file, versions[0].judge if versions else None)
+        return from_file(registry, choice, described, name)
     known = next((judge for judge in present if judge.name == choice.name), None)
     if known and choice.is_of_run:
         return of_run(db, registry, choice, known)

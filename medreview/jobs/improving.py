@@ -70,6 +70,9 @@ class Attempt:
             db, registry, list(filter(None, [request.judge, request.candidate]))
         )
         self._teacher = _teacher_for(self._judges[0], registry, request.teacher) if request.teacher else None
+        if request.candidate:
+            old, new = self._judges
+            self._judges[1] = new._replace(file=library.inheriting(db, new.file, old.recipe.id))
         lessons = set[str]()
         for judge in self._judges:
             lessons |= lessons_in(judge.file) | lesson_queries.lessons_of(db, judge.recipe.id)
@@ -126,6 +129,7 @@ class Attempt:
             held_out_texts=sorted(set().union(*self._halves.held_out.values())),
             old_judge=old.recipe.id,
             old_name=old.spec.name,
+            old_spec=old.spec,
             name=old.file.name,
             teacher=self._teacher.spec if self._teacher else None,
             examples=[halves.as_example(case, self._dimensions) for case in self.examples],
@@ -145,7 +149,7 @@ def go_on(
     db, scope = engine.db, Scope.named(engine.db, improvement.scope)
     if improvement.test or (improvement.new_judge and guidelines is not None):
         raise MedreviewError(f"{improvement.new_name} has been made already. Reload the page.")
-    old = scope.judge_again(db, registry, improvement.old_judge, judges_keys)
+    old = scope.judge_again(db, registry, improvement.old_judge, judges_keys, improvement.old_spec)
     if improvement.new_judge:
         # A key goes only to the address that it was given for.
         addresses = {judge.id: judge.spec.base_url for judge in scope.judges}

@@ -23,7 +23,7 @@ from medreview.jobs.opening import LaneOpener, check_cap, judges_with_prices, op
 from medreview.jobs.stages import LastStep, StagedWorker
 from medreview.jobs.worker import JobWorker
 from medreview.models.providers import ModelChoice, ProviderRegistry, check_judge_key
-from medreview.records import Improvement, Job, Judgment, Output, Run, RunJudge, TaskSpec
+from medreview.records import Improvement, Job, Judgment, ModelSpec, Output, Run, RunJudge, TaskSpec
 from medreview.store import output_queries, score_queries
 from medreview.store.changes import Change, put
 from medreview.store.database import Database
@@ -57,12 +57,22 @@ class Scope:
         return judges
 
     def judge_again(
-        self, db: Database, registry: ProviderRegistry, judge_id: str, given: ModelChoice
+        self,
+        db: Database,
+        registry: ProviderRegistry,
+        judge_id: str,
+        given: ModelChoice,
+        spec: ModelSpec | None = None,
     ) -> ChosenJudge:
-        """A judge that an earlier step brought here. `given` has its key and headers, if they were typed."""
+        """A judge that an earlier step brought here. `given` has its key and headers, if they were typed.
+
+        `spec` is how that step reached it, where the run may reach it in another way.
+        """
         for judge in self.judges:
             if judge.id == judge_id:
-                return place([of_run(db, registry, given, judge)], self.task, self.judges)[0]
+                return place(
+                    [of_run(db, registry, given, judge.but(spec=spec or judge.spec))], self.task, self.judges
+                )[0]
         raise MedreviewError("The run that this judge scored has been deleted. Start again.")
 
     def cost_of(self, db: Database, judge_ids: Sequence[str]) -> float:

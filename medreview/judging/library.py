@@ -93,7 +93,7 @@ def saving(
     address = {"base_url": described.base_url or None, "api_key_var": described.api_key_var or None}
     latest = after or (versions[0] if versions else None)
     parent = parent or (latest.judge if latest else None)
-    lessons = lessons_in(described) | (lesson_queries.lessons_of(db, parent) if parent else set())
+    lessons = lessons_in(inheriting(db, described, parent))
     is_new = latest is None or latest.judge != recipe.id
     if latest and not is_new:
         saved = latest.but(**address)
@@ -106,6 +106,17 @@ def saving(
         while any(used.id != recipe.id for used in db.find(RunJudge, name=saved.key)):
             saved = saved.but(version=saved.version + 1)
     return Saving(saved, is_new, keeping(recipe, lessons) + put([saved]))
+
+
+def inheriting(db: Database, described: JudgeFile, parent: str | None) -> JudgeFile:
+    """With the lessons of the recipe that it was made from.
+
+    A recipe that is stored already was not made from it. Going back to an earlier version teaches that
+    nothing.
+    """
+    if parent is None or db.count(Judge, id=recipe_of(described).id):
+        return described
+    return described.but(taught_by=sorted({*described.taught_by, *lesson_queries.lessons_of(db, parent)}))
 
 
 def saving_successor(db: Database, old: JudgeFile, new: JudgeFile, origin: str) -> Saving:

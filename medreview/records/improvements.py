@@ -55,6 +55,8 @@ class Improvement(Record):
     # The judge to improve on: its id, and what the runs call it.
     old_judge: str
     old_name: str
+    # How this attempt reaches its model, which may not be how the runs do.
+    old_spec: ModelSpec | None = None
     # The name under which the new version is to be saved.
     name: str
     # None where the new version was made by hand.

@@ -9,7 +9,8 @@ fixed, their own luck would pass for learning. Intervals are then widened by Stu
 have as few as ten dialogues.
 
 A call that failed never helps the new judge. An output that the old judge did not score is left out for both.
-One that only the new judge did not score counts as the largest error that it could have made there.
+One that only the new judge did not score counts as the largest error that it could have made there, and so
+does every output of a dimension on which it has no line.
 """
 
 from collections.abc import Sequence
@@ -49,16 +50,16 @@ def held_out_test(
     for scores in rated:
         target = scores.clinicians[held_out]
         tested = present(target) & present(scores.old[held_out])
-        fitted = (present(scores.clinicians) & present(scores.old) & present(scores.new))[for_fitting]
         errors = []
         for judge in (scores.old, scores.new):
-            line = _line(
-                judge[for_fitting][fitted], scores.clinicians[for_fitting][fitted], fit_weights[:, fitted]
-            )
-            error = _errors(line, judge[held_out][tested], target[tested], scores.dimension)
-            errors.append(
-                ratio((error * test_weights[:, tested]).sum(axis=1), test_weights[:, tested].sum(axis=1))
-            )
+            fitted = (present(scores.clinicians) & present(judge))[for_fitting]
+            given, rating = judge[for_fitting][fitted], scores.clinicians[for_fitting][fitted]
+            line = _line(given, rating, fit_weights[:, fitted])
+            error = np.abs(_rescaled(line, judge[held_out][tested], scores.dimension) - target[tested])
+            if judge is scores.new:
+                error = np.where(present(error), error, _largest_error(target[tested], scores.dimension))
+            weights = test_weights[:, tested]
+            errors.append(ratio((error * weights).sum(axis=1), weights.sum(axis=1)))
         before, after = errors
         gain = _figure(before - after, dialogues[held_out][tested])
         results[scores.dimension.name] = DimensionGain(
@@ -93,15 +94,15 @@ def _line(judge: FloatArray, clinicians: FloatArray, weights: FloatArray) -> tup
     return y - slope * x, slope
 
 
-def _errors(
-    line: tuple[FloatArray, FloatArray], judge: FloatArray, clinicians: FloatArray, dimension: Dimension
-) -> FloatArray:
-    """By resample and output."""
+def _rescaled(line: tuple[FloatArray, FloatArray], judge: FloatArray, dimension: Dimension) -> FloatArray:
+    """By resample and output. NaN where the judge has no score, or no line."""
     intercept, slope = line
+    return np.asarray((intercept[:, None] + slope[:, None] * judge).clip(*dimension.scale))
+
+
+def _largest_error(clinicians: FloatArray, dimension: Dimension) -> FloatArray:
     low, high = dimension.scale
-    rescaled = (intercept[:, None] + slope[:, None] * judge).clip(low, high)
-    largest = np.maximum(clinicians - low, high - clinicians)
-    return np.where(present(judge), np.abs(rescaled - clinicians), largest)
+    return np.maximum(clinicians - low, high - clinicians)
 
 
 def _figure(values: FloatArray, dialogues: IntArray) -> Figure:
@@ -109,7 +110,7 @@ def _figure(values: FloatArray, dialogues: IntArray) -> Figure:
     values, n, size = denoise(values), len(dialogues), distinct(dialogues)
     value, resampled = values[0], values[1:]
     if np.isnan(value):
-        return Figure(n=n, reason="the judges did not both score outputs in each half")
+        return Figure(n=n, reason="the old judge did not score rated outputs in each half")
     if size < MIN_GROUPS_A_SIDE or np.isnan(resampled).mean() > MAX_UNDEFINED_RESAMPLES:
         return Figure(value=value, n=n, reason="no interval: too few dialogues were scored")
     widening = stdtrit(size - 1, 1 - ALPHA / 2) / Z * sqrt(size / (size - 1))

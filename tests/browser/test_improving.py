@@ -33,7 +33,7 @@ def test_try_improve_and_adopt(url, admin, endpoint, open_tab, tmp_path):
 
     tab.click("Choose the panel")
     tab.page.locator("#panel .heading", has_text="judge-a@2").get_by_role("button").click()
-    tab.sees("The reward rests on the panel: old-hand, judge-a@2")
+    tab.sees("The reward rests on the panel: old-hand, ward-judge-a@2")
     tab.go(f"?page=trial&id={run}")
     tab.click("Take it off the panel")
     tab.sees("old-hand is off the panel", "Put it on the panel")

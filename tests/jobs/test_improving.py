@@ -233,3 +233,34 @@ def test_what_cannot_be_tried_or_improved_is_refused_before_any_call(
     assert "neither teach nor learn" in improve(run, judge="baseline:source-overlap").refusal
     assert "Name a teacher" in cli("improve", run, "--judge", "pupil").refusal
     assert (endpoint.seen, admin.db.count(Improvement), admin.db.count(DialogueSide)) == ([], 0, 0)
+
+
+def test_an_edited_file_keeps_the_books_and_an_earlier_one_gains_none(cli, run, improve, tmp_path):
+    improve(run)
+    (tmp_path / "edited.toml").write_text(
+        (tmp_path / "pupil.toml").read_text() + f'\nguidelines = ["{SECRET}", "Be fair."]'
+    )
+    assert cli("try", run, "--judge", tmp_path / "edited.toml").code == 0
+    assert "Saved pupil@3" in cli("judges", "add", tmp_path / "pupil.toml").out
+    figures = cli("agreement", run, "--json").json["dimensions"]["accuracy"]["judges"]
+    assert [figures[name]["mae"]["n"] for name in ("pupil@1", "pupil@2", "pupil")] == [60, 30, 30]
+
+
+def test_both_steps_go_to_the_address_that_was_announced(cli, run, endpoint, improve):
+    assert cli("judge", run, "--judge", "pupil").code == 0
+    moved = endpoint.url.replace("/v1", "/openai/v1")
+    assert improve(run, "--judge-base-url", moved, "--judge-api-key", KEY).code == 0
+    with_key = [call.path for call in endpoint.seen if KEY in call.headers.get("authorization", "")]
+    assert with_key == ["/openai/v1/chat/completions"] * 60
+
+
+def test_adopting_a_taught_judge_does_not_lose_the_gate_its_ratings(
+    cli, admin, run, endpoint, improve, tmp_path
+):
+    endpoint.script["model"] = judge_of(lambda n, call: 5)
+    sheet = rated_sheet(tmp_path / "sample.csv", 40, 70, first=100)
+    sampled = medreview.import_file(sheet, random_sample=True)[0].run
+    improve(sampled)
+    assert cli("judge", sampled, "--judge", "pupil@2").code == cli("panel", sampled, "pupil@2").code == 0
+    gate = cli("gate", sampled, "--min", "accuracy=4", "--json")
+    assert (gate.code, gate.json["checks"][0]["basis"]) == (1, "clinicians")

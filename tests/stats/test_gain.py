@@ -69,8 +69,11 @@ def test_a_failed_call_never_helps_the_new_judge(seed):
     assert failing.dimensions["accuracy"].failures == at_its_worst.sum() > 0
 
 
-def test_judges_that_scored_nothing_show_no_gain():
+def test_a_dimension_that_the_new_judge_never_scores_counts_against_it():
     clinicians, nothing = np.arange(40) % 5 + 1.0, np.full(40, np.nan)
-    for old, new in ((nothing, clinicians), (clinicians, nothing)):
-        test = compare(clinicians, old, new)
-        assert (test.result, test.gain.value) == ("no gain shown", None)
+    halves = np.arange(40) >= 20
+    learnt = RatedDimension(ACCURACY, clinicians, np.full(40, 3.0), clinicians)
+    dropped = RatedDimension(Dimension(name="clarity"), clinicians, clinicians, nothing)
+    assert held_out_test([learnt, dropped], np.arange(40), halves, ~halves).result == "worse"
+    test = compare(clinicians, nothing, clinicians)
+    assert (test.result, test.gain.value) == ("no gain shown", None)

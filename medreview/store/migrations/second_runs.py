@@ -26,8 +26,9 @@ CREATE TABLE lessons (judge TEXT, dialogue TEXT, PRIMARY KEY (judge, dialogue));
 CREATE TABLE dialogue_sides (dialogue TEXT PRIMARY KEY, held_out BOOLEAN);
 CREATE TABLE improvements (
     id TEXT PRIMARY KEY, created TIMESTAMP, scope TEXT, runs TEXT[], development TEXT[], held_out TEXT[],
-    held_out_texts TEXT[], old_judge TEXT, old_name TEXT, name TEXT, teacher JSON, examples JSON, reply TEXT,
-    guidelines TEXT[], dropped TEXT[], teacher_cost DOUBLE, new_judge TEXT, new_name TEXT, test JSON);
+    held_out_texts TEXT[], old_judge TEXT, old_name TEXT, old_spec JSON, name TEXT, teacher JSON,
+    examples JSON, reply TEXT, guidelines TEXT[], dropped TEXT[], teacher_cost DOUBLE,
+    new_judge TEXT, new_name TEXT, test JSON);
 """
 
 # Each table is written anew, since DuckDB limits what one transaction may alter in a table that it fills.
