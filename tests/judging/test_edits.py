@@ -55,7 +55,7 @@ def said(text):
         ("negation", "I get chest pain.", "She also reports chest pain.", ["She denies chest pain."]),
         (
             "number",
-            "It is forty m g.",
+            "Lasix, forty m g.",
             "He takes Lasix 40 mg.",
             ["He takes Lasix 80 mg.", "He takes Lasix 160 mg."],
         ),
@@ -76,6 +76,8 @@ def said(text):
         ("omission", "Eczema.", "He has asthma, gout, and eczema.", ["He has asthma and gout."]),
         ("omission", "Asthma.", "Asthma, gout, and eczema in the past.", ["Gout and eczema in the past."]),
         ("omission", "Diabetes.", "A man with type 2 diabetes has a cough.", ["A man has a cough."]),
+        ("omission", "Latex.", "He has a cough.\n**Allergies:** Latex\nRest.", ["He has a cough.\nRest."]),
+        ("omission", "Aspirin.", "He is taking:\n- Metformin\n- Aspirin", ["He is taking:\n- Metformin"]),
         ("omission", "Latex.", "He has a bad cough. He is allergic to latex.", ["He has a bad cough."]),
         (
             "omission",
@@ -99,6 +101,7 @@ def test_an_error_reads_naturally(kind, source, output, expected):
         ("side", "My left knee hurts. Is that right?", "He has right knee pain."),
         ("drug", "I take metformin.", "He takes warfarin."),
         ("omission", "I don't have gout.", "He has asthma and gout."),
+        ("number", "I take Motrin, 800 mg.", "He takes Flonase 800 mg."),
         # The source does not settle it.
         ("negation", "Any fever? Patient: Maybe.", "He denies fever."),
         ("side", "My left knee and my right knee.", "He has left knee pain."),
@@ -115,6 +118,8 @@ def test_an_error_reads_naturally(kind, source, output, expected):
         ("drug", "I take Advil.", "He takes Advil (ibuprofen)."),
         ("drug", "I take Synthroid.", "He takes Synthroid 75 mcg."),
         ("invention", "What is the dose?", "The usual dose is one tablet."),
+        ("negation", "No numbness.", "He denies numbness in his left or right hand."),
+        ("omission", "Nexium.", "1. He has had a bad cough. 2. Nexium daily. 3. Rest for a week."),
         # A trace would remain, or nothing would.
         ("omission", "Diabetes.", "He has gout and diabetes. He has a diabetic ulcer."),
         ("omission", "Aspirin.", "He is well. He takes aspirin. It helps him."),
@@ -145,6 +150,11 @@ def test_an_invention_fits_the_section_and_the_patient_and_is_not_in_the_source(
     for copy in edited:
         assert re.search(r"earache\. She [^.]+\.\nPHYSICAL|is red\. (?!She)[^.]+\.\nPLAN", copy)
         assert not re.search("allerg|asthma|murmur|smokes|stroke", copy)
+
+
+def test_an_invention_among_bullets_is_a_bullet():
+    edited = copies("invention", said("I cough."), "Subjective:\n- Cough for a week\n\nPlan:\n- Rest at home")
+    assert edited and all(re.search(r"week\n- The patient [^.]+\.\n\nPlan", copy) for copy in edited)
 
 
 @pytest.mark.parametrize(

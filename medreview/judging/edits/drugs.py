@@ -18,7 +18,8 @@ _DOSE_BEFORE = re.compile(
 # After these, the name is part of a product or a test that the new drug does not have.
 _PRODUCT = re.compile(
     r"[-/]\w| (?:xl|xr|er|sr|ds|pm|dm|hcl|sodium|succinate|tartrate|sulfate|extra|arthritis"
-    r"|dose ?pa[ck]+|pump|levels?|resistance|nasal|spray|drops|patch|perles|with codeine|maintenance|number|#)\b"
+    r"|dose ?pa[ck]+|pump|levels?|resistance|nasal|spray|drops|patch|perles"
+    r"|with codeine|maintenance|number|#)\b"
 )
 _PRODUCT_LEAD = re.compile(r"(?:\w[-/]|(?:strength|baby|tylenol with|acetaminophen with|\bno) )$")
 _NOT_BY_MOUTH = re.compile(

@@ -30,6 +30,7 @@ _HEADINGS = {
 }
 _HEADING_END = re.compile(r"[ *]*(?::|\r?\n)[\s:*]*")
 _PARAGRAPH_END = re.compile(r"\n|(?<=\. )[ *]*[A-Z][A-Za-z ]{2,30}\**:|$")
+_BULLET_LINE = re.compile(r"([ \t]*[-*•] )[^\r\n]*[^\s:*](?=[ \t]*(?:\r?\n|\Z))")
 _AGE = re.compile(r"(\d{1,3})[ -]years?[ -]old")
 _ABOUT_A_PATIENT = re.compile(r"\b(?:the patient|patient (?:is|has|reports)|he|she|(?:year|month)[ -]old)\b")
 _NEW_THOUGHT = re.compile(r" +(?:he|she|the patient) ")
@@ -43,22 +44,20 @@ def invent(source: Passage, note: Passage, chance: float) -> list[Span] | None:
     places = _places(note)
     age = _AGE.search(note.lower)
     years = int(age[1]) if age else 0
-    for invention in rotated(_INVENTIONS, chance):
-        if invention.section not in places or years < invention.least_age:
-            continue
+    fitting = [entry for entry in _INVENTIONS if entry.section in places and years >= entry.least_age]
+    for invention in rotated(fitting, chance):
         if not note.speaks_of(invention.cues) and not source.speaks_of(invention.cues):
-            place = places[invention.section]
+            place, gap = places[invention.section]
             return [
-                Span(start=place, end=place, text=" " + invention.sentence.format(Patient=_subject(note)))
+                Span(start=place, end=place, text=gap + invention.sentence.format(Patient=_subject(note)))
             ]
     return None
 
 
-def _places(note: Passage) -> dict[str, int]:
-    """Where a sentence can be added, by section."""
+def _places(note: Passage) -> dict[str, tuple[int, str]]:
+    """By section, where a sentence can be added and what goes before it."""
     starts = {section: start for section in _HEADINGS if (start := _section_start(note, section)) is not None}
-    headed = set(starts)
-    if "history" not in headed and (patient := _ABOUT_A_PATIENT.search(note.lower)):
+    if "history" not in starts and (patient := _ABOUT_A_PATIENT.search(note.lower)):
         is_before_examination = patient.start() < starts.get("examination", len(note.text))
         if is_before_examination:
             starts["history"] = patient.start()
@@ -67,11 +66,13 @@ def _places(note: Passage) -> dict[str, int]:
         paragraph_end = _PARAGRAPH_END.search(note.text, start)
         limit = paragraph_end.start() if paragraph_end else len(note.text)
         stops = [end for end in note.sentence_ends if start < end <= limit and note.text[end - 1] == "."]
-        if len(stops) > _MOST_SENTENCES and section not in headed:
-            # So long a paragraph goes on from the history to the plan.
+        if len(stops) > _MOST_SENTENCES and section == "history" and "examination" not in starts:
+            # With no examination after it, a long paragraph may go on from the history to the plan.
             stops = [stop for stop in stops if _NEW_THOUGHT.match(note.lower, stop)][:1]
         if stops:
-            places[section] = stops[-1]
+            places[section] = (stops[-1], " ")
+        elif bullet := _BULLET_LINE.match(note.text, note.text.rfind("\n", 0, start) + 1):
+            places[section] = (bullet.end(), note.newline + bullet[1])
     return places
 
 

@@ -147,7 +147,11 @@ def _deny(source: Passage, note: Passage, mention: Mention) -> list[Span] | None
 def _rest_of_list(note: Passage, mention: Mention) -> re.Match[str] | None:
     """What follows the finding in its clause, if that is nothing, more findings or a place."""
     rest = _LIST_END.split(note.lower[mention.end : mention.end + REACH], maxsplit=1)[0]
-    return None if _UNFIT_FOR_LIST.search(rest) else _PLAIN_LIST.fullmatch(rest)
+    tail = _PLAIN_LIST.fullmatch(rest)
+    if not tail or _UNFIT_FOR_LIST.search(rest):
+        return None
+    has_stray_or = not tail["conjunction"] and "or" in rest.split()
+    return None if has_stray_or else tail
 
 
 def _is_supposed(note: Passage, position: int) -> bool:

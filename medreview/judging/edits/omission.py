@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 
 from medreview.judging.edits.lexicon import Mention, Term, occurrences
-from medreview.judging.edits.passage import Passage, rotated
+from medreview.judging.edits.passage import REACH, Passage, rotated
 from medreview.judging.edits.stance import NEGATING, SUPPOSING, stance
 from medreview.records import Span
 
@@ -44,12 +44,14 @@ _PHRASES = [
 _PURPOSE = re.compile(
     r"\b(?:given|takes|taking|started on|prescribed|referred|dose of|is on) [^,.]{1,40}( for )$"
 )
-_TREATMENT = re.compile(r"\b(?:controlled|managed|stable)( (?:on|with) )$")
+_TREATMENT = re.compile(r"\b(?:controlled|stable)( (?:on|with) )$")
 _REFERS_BACK = re.compile(
     r"\b(?:it|its|this|these|they|them|which|also|however|dose|dosage|refills?"
     r"|the (?:medication|medicine|drug|condition)|side effects)\b"
 )
-_LABEL = re.compile(r"(?:.*: +)?(?:[-*•] +)?")
+_LABEL = re.compile(r"(?:.*:\** +)?(?:[-*•] +)?")
+_BULLET = re.compile(r"\s*[-*•] +")
+_LIST_LABEL = re.compile(r"[-*• ]*(?:drug |current )?(?:allerg(?:y|ies)|medications?)\**:\** +")
 _LONGEST_SENTENCE = 150
 _MOST_MENTIONS = 5
 
@@ -99,7 +101,7 @@ def _cuts(note: Passage, mentions: list[Mention]) -> list[Span] | None:
         cut = (
             _from_list(note, index) or _as_phrase(note, _entry(note, index)) or _with_sentence(note, mention)
         )
-        if not cut or (spans and cut[0].start <= spans[-1].end):
+        if not cut or (spans and cut[0].start < spans[-1].end):
             return None
         spans += cut
     return spans
@@ -181,7 +183,11 @@ def _with_sentence(note: Passage, mention: Mention) -> list[Span] | None:
     label = _LABEL.match(note.lower, sentence_start, mention.start)
     start = label.end() if label else sentence_start
     sentence = note.lower[start:end]
-    if len(sentence) > _LONGEST_SENTENCE or ":" in sentence or re.search(r"year.old|presents", sentence):
+    if (
+        len(sentence) > _LONGEST_SENTENCE
+        or ":" in sentence
+        or re.search(r"^\d+[.)] |year.old|presents", sentence)
+    ):
         return None
     others = [
         other.term for other in note.mentions if start <= other.start < end and other.term is not mention.term
@@ -201,10 +207,20 @@ def _sentence_cut(note: Passage, label_start: int, start: int, end: int) -> list
     following = re.match(r" +(?=[A-Z][^:.\n]*\.)", note.text[end : end + 200])
     if following and not lead.endswith(("-", "*", "•", ".")) and lead:
         return [_cut(start, end + following.end())]
-    bullet = note.text[label_start:start].strip()
-    next_bullet = re.match(r"\r?\n[ \t]*(?=[-*•] )", note.text[end : end + 20])
-    if bullet in ("-", "*", "•") and next_bullet:
-        return [_cut(label_start, end + next_bullet.end())]
+    return _line_cut(note, label_start, start, end)
+
+
+def _line_cut(note: Passage, label_start: int, start: int, end: int) -> list[Span] | None:
+    """Cut a line that holds nothing else: one bullet of several, or a line such as "Allergies: latex"."""
+    line_break = re.search(r"\r?\n[ \t]*\Z", note.before(label_start))
+    if not line_break or not re.match(r"[ \t]*(?:\r?\n|\Z)", note.text[end : end + 20]):
+        return None
+    line_start = label_start - len(line_break[0])
+    label = note.lower[label_start:start]
+    previous_line = note.before(line_start, REACH).rpartition("\n")[2]
+    has_neighbour = _BULLET.match(previous_line) or _BULLET.match(note.text, end)
+    if _LIST_LABEL.fullmatch(label) or (_BULLET.fullmatch(label) and has_neighbour):
+        return [_cut(line_start, end)]
     return None
 
 

@@ -18,7 +18,7 @@ from medreview.judging.edits.lexicon import (
 
 Choice = TypeVar("Choice")
 
-_ENGLISH = word_list("english")
+ENGLISH = word_list("english")
 _FOREIGN = word_list("foreign")
 _TERSE_WORDS = {word for term in TERMS for name in term.names for word in split_words(name)} | {"mg", "no"}
 # A full stop ends no sentence after a title, an initial, a part of "p.o." or the number of a list's item.
@@ -50,7 +50,7 @@ class Passage:
     def is_english(self) -> bool:
         if len(self.text.encode(errors="replace")) > 1.3 * len(self.text):
             return False  # Much of it is in another script.
-        english = len(self.words & _ENGLISH)
+        english = len(self.words & ENGLISH)
         if english > 2 * len(self.words & _FOREIGN) and english >= min(6, len(self.words) / 10):
             return True
         # A bare list, such as "Metformin 500 mg.", has no common word to go by.
