@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from medreview.analysis.answer import DimensionAnswer, answer
 from medreview.analysis.evidence import Evidence, evidence_of, is_own_judge, subsets_of
+from medreview.analysis.probes import ProbeResult, probe_result
 from medreview.analysis.summary import usage_of
 from medreview.records import PANEL, TUNED, Record, Rubric
 from medreview.render.html import label
@@ -35,6 +36,8 @@ class Agreement(Record):
     has_texts: bool
     # The judges that could be taught: neither imported, nor baselines.
     teachable: list[str]
+    # What the probes of these runs found. They change no figure and no verdict.
+    probes: list[ProbeResult]
     # What qualifies every figure.
     notes: list[str]
     # The advice for each dimension, after its name.
@@ -80,6 +83,7 @@ def agreement(
         blind=all(rating.blind for rating in ratings),
         has_texts=bool(evidence.column("lengths").any()),
         teachable=[judge.name for judge in runs[0].judges if judge.spec.kind in ("endpoint", "local")],
+        probes=list(filter(None, (probe_result(db, run) for run in runs))),
         notes=_notes(evidence, subset),
         findings=[f"{label(name)}. {result.advice}" for name, result in dimensions.items()],
         dimensions=dimensions,

@@ -2,6 +2,7 @@
 
 from medreview.analysis.evidence import find_scope
 from medreview.analysis.past_tests import PastTest, past_tests
+from medreview.analysis.probes import ProbeResult, results_of_judge
 from medreview.analysis.track_record import TrackRecord, track_record
 from medreview.api.access import Caller, operation
 from medreview.errors import MedreviewError
@@ -10,7 +11,7 @@ from medreview.judging.judge_files import recipe_of
 from medreview.judging.library import Edit
 from medreview.models.providers import ModelChoice
 from medreview.presentation.track_record import in_a_few_words
-from medreview.records import Judge, JudgeFile, Record, RunJudge, SavedJudge
+from medreview.records import Judge, JudgeFile, ProbeJudge, Record, RunJudge, SavedJudge
 from medreview.store.database import Database
 
 
@@ -25,6 +26,7 @@ class SavedEvidence(Record):
     summary: str
     track_record: TrackRecord
     tests: list[PastTest]
+    probes: list[ProbeResult]
 
 
 class ListedJudge(Record):
@@ -142,7 +144,7 @@ def remove(caller: Caller, reference: str) -> list[SavedJudge]:
 def key_variables(caller: Caller) -> list[str]:
     """Those that saved judges and runs' judges take their keys from, for a command to pass on."""
     named = {saved.api_key_var for saved in library.all_saved(caller.db)}
-    named |= {judge.spec.key_var for judge in caller.db.find(RunJudge)}
+    named |= {judge.spec.key_var for kind in (RunJudge, ProbeJudge) for judge in caller.db.find(kind)}
     return sorted(filter(None, named))
 
 
@@ -167,7 +169,12 @@ def vet(caller: Caller, described: JudgeFile) -> Vetted:
 
 def _evidence(db: Database, judge_id: str) -> SavedEvidence:
     record, tests = track_record(db, judge_id), past_tests(db, judge_id)
-    return SavedEvidence(summary=in_a_few_words(record, tests), track_record=record, tests=tests)
+    return SavedEvidence(
+        summary=in_a_few_words(record, tests),
+        track_record=record,
+        tests=tests,
+        probes=results_of_judge(db, judge_id),
+    )
 
 
 def _reach(saved: SavedJudge) -> str:

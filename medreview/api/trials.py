@@ -1,4 +1,4 @@
-"""Trying judges on rated outputs, and improving one from the ratings."""
+"""Trying judges on rated outputs, improving one from the ratings, and going on with such a job or a probe."""
 
 from typing import Annotated, Literal
 
@@ -10,14 +10,14 @@ from medreview.analysis.trial import TrialResult, trial_result
 from medreview.api.access import Caller, operation
 from medreview.audits.blinding import note_seen
 from medreview.errors import MedreviewError
-from medreview.jobs import improving, trials
+from medreview.jobs import improving, probing, trials
 from medreview.jobs.forecast import Forecast
 from medreview.jobs.improving import Attempt, ImproveRequest
 from medreview.jobs.opening import restarted
 from medreview.jobs.trials import Scope
 from medreview.models.credentials import Credentials
 from medreview.models.providers import ModelChoice
-from medreview.records import Audit, Improvement, Job, Record
+from medreview.records import Audit, Improvement, Job, ModelSpec, ProbeJudge, Record
 from medreview.store import rating_queries, run_queries
 
 Judges = Annotated[list[ModelChoice], Field(max_length=20)]
@@ -91,9 +91,13 @@ def result(caller: Caller, scope: str) -> TrialResult:
 
 
 @operation("admin")
-def last_job(caller: Caller, reference: str) -> Job | None:
+def last_job(caller: Caller, reference: str, purpose: Literal["trial", "probe"] | None = None) -> Job | None:
     """The job beside a run's own that has this id, or else the newest for this run or audit."""
-    jobs = [job for job in caller.db.find(Job, "created DESC") if job.purpose != "run"]
+    jobs = [
+        job
+        for job in caller.db.find(Job, "created DESC")
+        if job.purpose != "run" and purpose in (None, job.purpose)
+    ]
     return next((job for job in jobs if reference in (job.id, job.scope)), None)
 
 
@@ -117,7 +121,7 @@ def to_resume(caller: Caller, reference: str, unanswered: bool = False) -> Job |
 def addresses(caller: Caller, job: str) -> list[str]:
     """Where a job's models are."""
     stored = _job(caller, job)
-    specs = [judge.spec for judge in Scope.named(caller.db, stored.scope).judges if judge.id in stored.judges]
+    specs = _judges_specs(caller, stored)
     if improvement := caller.db.get(Improvement, id=stored.improvement or ""):
         specs += filter(None, [improvement.old_spec, improvement.teacher])
     return sorted({spec.base_url for spec in specs if spec.base_url})
@@ -131,7 +135,10 @@ def go_on(
     max_cost: float | None = None,
     guidelines: list[str] | None = None,
 ) -> None:
-    """Resume a trial, or take an improvement's next step. `max_cost` is a new cap, or 0 for none."""
+    """Resume a trial or a probe, or take an improvement's next step.
+
+    `max_cost` is a new cap, or 0 for none.
+    """
     engine, stored = caller.workspace.engine, _job(caller, job)
     if stored.improvement:
         (of_judge,) = _given(keys, 1)
@@ -141,14 +148,17 @@ def go_on(
             engine, caller.registry, attempt, restarted(stored, max_cost), of_judge, of_teacher, guidelines
         )
         return
-    scope = Scope.named(caller.db, stored.scope)
-    if len({judge.spec.base_url for judge in scope.judges if judge.id in stored.judges}) > 1 and (
-        len(keys.judges) == 1 or keys.judge_headers
-    ):
+    is_for_all = len(keys.judges) == 1 or keys.judge_headers
+    if is_for_all and len({spec.base_url for spec in _judges_specs(caller, stored)} - {None}) > 1:
         raise MedreviewError(
-            "The judges are at several addresses. Try each again by itself, with its own key."
+            "The judges are at several addresses. Start again with each by itself, and its own key."
         )
-    trials.resume(engine, caller.registry, stored, _given(keys, len(stored.judges)), max_cost)
+    given = _given(keys, len(stored.judges))
+    if stored.purpose == "probe":
+        run = run_queries.get_run(caller.db, stored.run)
+        probing.resume(engine, caller.registry, run, restarted(stored, max_cost), given)
+    else:
+        trials.resume(engine, caller.registry, stored, given, max_cost)
 
 
 @operation("admin")
@@ -191,6 +201,12 @@ def _check(caller: Caller, judges: list[ModelChoice]) -> None:
     if not judges:
         raise MedreviewError("No judge was named. Name at least one.")
     caller.check_models(judges)
+
+
+def _judges_specs(caller: Caller, job: Job) -> list[ModelSpec]:
+    if job.purpose == "probe":
+        return [judge.spec for judge in caller.db.find(ProbeJudge, run=job.run, id=job.judges)]
+    return [judge.spec for judge in Scope.named(caller.db, job.scope).judges if judge.id in job.judges]
 
 
 def _job(caller: Caller, job_id: str) -> Job:

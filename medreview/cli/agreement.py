@@ -6,6 +6,7 @@ from medreview.analysis.agreement import Agreement
 from medreview.cli.display import print_table, say
 from medreview.presentation import details
 from medreview.presentation.grid import answer_grid
+from medreview.presentation.probes import probe_warnings
 from medreview.presentation.sections import Cell, Grid, Section
 from medreview.records import Dimension
 from medreview.render.html import label
@@ -30,7 +31,7 @@ def print_answer(agreement: Agreement) -> None:
             Grid("", ["", *grid.headers[1:]], [[Cell(row.dimension), *row.cells] for row in grid.rows])
         )
         say_wrapped(grid.basis)
-    for note in agreement.notes:
+    for note in (*probe_warnings(agreement), *agreement.notes):
         say_wrapped(note)
 
 

@@ -19,6 +19,7 @@ from medreview.cli.options import (
     Verbose,
     http_headers,
     json_object,
+    judges_named,
     priced,
 )
 
@@ -54,15 +55,12 @@ def try_(
     from medreview.api import trials
     from medreview.api.trials import Keys
     from medreview.cli.display import waiting
-    from medreview.client.scripting import pair_judges, share_judges_keys
+    from medreview.client.scripting import share_judges_keys
     from medreview.client.sessions import connect
 
-    sampling = json_object(judge_sampling_args, "--judge-sampling-args")
-    headers = http_headers(judge_header, "--judge-header")
-    named = pair_judges(
-        judge_model or [], judge_base_url or [], judge_api_key or [], sampling, None, headers, judge or []
+    judges = judges_named(
+        judge, judge_model, judge_base_url, judge_api_key, judge_header, judge_sampling_args, price
     )
-    judges = priced(price, *named)
     with connect() as session:
         share_judges_keys(session, judges)
         announce(session.interruptible(trials.preview, run, judges), dry_run, as_json)
@@ -100,14 +98,12 @@ def improve(
     from medreview.api import trials
     from medreview.cli.display import waiting
     from medreview.client.improving import improve_request, keys_in
-    from medreview.client.scripting import pair_judges, share_judges_keys
+    from medreview.client.scripting import share_judges_keys
     from medreview.client.sessions import connect
     from medreview.models.providers import ModelChoice
 
-    sampling = json_object(judge_sampling_args, "--judge-sampling-args")
-    headers = http_headers(judge_header, "--judge-header")
-    judges = pair_judges(
-        judge_model or [], judge_base_url or [], judge_api_key or [], sampling, None, headers, judge or []
+    judges = judges_named(
+        judge, judge_model, judge_base_url, judge_api_key, judge_header, judge_sampling_args, None
     )
     if len(judges) != 1:
         raise typer.BadParameter("name the one judge that is to be improved.", param_hint="--judge")
@@ -144,11 +140,14 @@ def announce(forecast: "Forecast", dry_run: bool, as_json: bool) -> None:
 
 
 def see_through(session: "Session", job: "Job", keys: "Keys", as_json: bool, verbose: bool) -> None:
-    """Follow a trial or an improvement, and print its result. The exit code is 1 unless it finished."""
+    """Follow a trial, an improvement or a probe, and print its result.
+
+    The exit code is 1 unless it finished.
+    """
     from medreview import interrupts
-    from medreview.api import trials
+    from medreview.api import probes, trials
     from medreview.cli.display import progress_display, warn
-    from medreview.cli.trial_results import print_improvement, print_trial
+    from medreview.cli.trial_results import print_improvement, print_probe, print_trial
     from medreview.client.improving import follow_job, why_unfinished
 
     warn(f"Ctrl-C stops it, and `medreview resume {job.id}` goes on.")
@@ -160,5 +159,7 @@ def see_through(session: "Session", job: "Job", keys: "Keys", as_json: bool, ver
         raise typer.Exit(1)
     if job.improvement:
         print_improvement(session(trials.improvement, job.improvement), as_json)
+    elif job.purpose == "probe":
+        print_probe(session(probes.result, job.run, job.judges), as_json)
     else:
         print_trial(session(trials.result, job.scope), as_json)

@@ -11,7 +11,7 @@ from typing import Annotated, TextIO
 import typer
 
 from medreview import interrupts
-from medreview.cli import data, hosting, improving, judges, running, users
+from medreview.cli import data, hosting, improving, judges, probing, running, users
 from medreview.cli.comparing import compare
 from medreview.cli.deploy import deploy
 from medreview.cli.gate import gate
@@ -31,6 +31,7 @@ _COMMANDS: list[Callable[..., None]] = [
         running.panel,
         improving.try_,
         improving.improve,
+        probing.probe,
         reread,
         runs,
         agreement,

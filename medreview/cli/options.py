@@ -86,6 +86,24 @@ def priced(entries: Texts, *choices: "ModelChoice") -> "list[ModelChoice]":
     return [choice.but(price=prices.get(choice.name)) for choice in choices]
 
 
+def judges_named(
+    judges: Texts,
+    models: Texts,
+    urls: Texts,
+    keys: Texts,
+    headers: Texts,
+    sampling: str | None,
+    prices: Texts,
+) -> "list[ModelChoice]":
+    """From the flags that choose judges, in the order in which commands list them."""
+    from medreview.client.scripting import pair_judges
+
+    fields, lines = json_object(sampling, "--judge-sampling-args"), http_headers(headers, "--judge-header")
+    return priced(
+        prices, *pair_judges(models or [], urls or [], keys or [], fields, None, lines, judges or [])
+    )
+
+
 def http_headers(entries: Texts, flag: str) -> dict[str, str]:
     from medreview.models.credentials import read_headers
 

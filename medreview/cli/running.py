@@ -23,6 +23,7 @@ from medreview.cli.options import (
     Verbose,
     http_headers,
     json_object,
+    judges_named,
     priced,
 )
 
@@ -255,15 +256,12 @@ def judge(
     from medreview.api import runs
     from medreview.cli.display import waiting
     from medreview.cli.following import follow_to_the_end
-    from medreview.client.scripting import pair_judges, share_judges_keys
+    from medreview.client.scripting import share_judges_keys
     from medreview.client.sessions import connect
 
-    sampling = json_object(judge_sampling_args, "--judge-sampling-args")
-    headers = http_headers(judge_header, "--judge-header")
-    named = pair_judges(
-        judge_model or [], judge_base_url or [], judge_api_key or [], sampling, None, headers, judge or []
+    judges = judges_named(
+        judge, judge_model, judge_base_url, judge_api_key, judge_header, judge_sampling_args, price
     )
-    judges = priced(price, *named)
     with connect() as session:
         run_id = session(runs.settings, run).id
         share_judges_keys(session, judges)

@@ -1,11 +1,12 @@
-"""How `try` and `improve` print their results."""
+"""How `try`, `improve` and `probe` print their results."""
 
+from medreview.analysis.probes import ProbeResult
 from medreview.analysis.trial import TrialResult
 from medreview.api.trials import ImprovementState
 from medreview.cli.agreement import print_grid, say_wrapped
 from medreview.cli.display import print_json, warn
 from medreview.client.improving import improved
-from medreview.presentation import trial
+from medreview.presentation import probes, trial
 from medreview.presentation.sections import Grid
 from medreview.stats.thresholds import TESTS_BEFORE_WARNING
 
@@ -46,3 +47,17 @@ def print_improvement(state: ImprovementState, as_json: bool) -> None:
         )
         for guideline in outcome.guidelines:
             say_wrapped(f"- {guideline}")
+
+
+def print_probe(result: ProbeResult | None, as_json: bool) -> None:
+    assert result is not None
+    if as_json:
+        print_json(result)
+        return
+    for name, probe in result.judges.items():
+        say_wrapped(probes.finding(name, probe))
+    for grid in probes.grids(result):
+        for part in grid.in_parts(3):
+            print_grid(part)
+    say_wrapped(probes.basis(result))
+    say_wrapped("The edits, with each judge's reasons, are under “Probe the judges” on the run's page.")

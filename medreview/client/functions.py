@@ -13,7 +13,7 @@ from medreview.analysis.gate import Gate, GateRequest
 from medreview.analysis.summary import Summary
 from medreview.api import files, findings, runs
 from medreview.api.results import summaries
-from medreview.client.improving import improve, try_judges
+from medreview.client.improving import improve, probe, try_judges
 from medreview.client.scripting import follow, pair_judges, refuse_bare_text, share_judges_keys, task_choice
 from medreview.client.sessions import connect
 from medreview.errors import MedreviewError, plain_errors
@@ -33,6 +33,7 @@ __all__ = [
     "import_file",
     "improve",
     "panel",
+    "probe",
     "reread",
     "results",
     "run",

@@ -1,16 +1,18 @@
-"""`medreview.try_judges` and `medreview.improve`, and what the shell shares with them."""
+"""`medreview.try_judges`, `improve` and `probe`, and what the shell shares with them."""
 
 import os
 from collections.abc import Callable, Sequence
 
 from medreview import interrupts
+from medreview.analysis.probes import ProbeResult
 from medreview.analysis.trial import TrialResult
-from medreview.api import runs, trials
+from medreview.api import probes, runs, trials
 from medreview.api.trials import ImprovementState, Keys
 from medreview.client.scripting import judge_choice, pair_judges, refuse_bare_text, share_judges_keys
 from medreview.client.sessions import Session, connect
 from medreview.errors import MedreviewError, plain_errors
 from medreview.jobs.improving import ImproveRequest
+from medreview.jobs.probing import DEFAULT_OUTPUTS
 from medreview.jobs.progress import Progress
 from medreview.models.providers import ModelChoice
 from medreview.records import DimensionGain, Figure, Job, Outcome, Record
@@ -139,6 +141,29 @@ def improve(
         share_judges_keys(session, list(filter(None, [request.judge, request.candidate])))
         job = finished(follow_job(session, session.interruptible(trials.improve, request), keys_in(request)))
         return improved(session(trials.improvement, job.improvement or ""))
+
+
+def probe(
+    run: str,
+    judges: Sequence[str | os.PathLike[str]] = (),
+    *,
+    num_outputs: int = DEFAULT_OUTPUTS,
+    judge_models: Sequence[str] = (),
+    judge_base_urls: Sequence[str] = (),
+    judge_api_keys: Sequence[str] = (),
+) -> ProbeResult:
+    """Have judges, by default the panel, score copies with planted errors, as `medreview probe` does."""
+    refuse_bare_text(judges, judge_models, judge_base_urls, judge_api_keys)
+    with plain_errors():
+        named = pair_judges(judge_models, judge_base_urls, judge_api_keys, {}, judges=list(map(str, judges)))
+    with connect() as session:
+        share_judges_keys(session, named)
+        job = finished(
+            follow_job(session, session.interruptible(probes.start, run, named, num_outputs), Keys())
+        )
+        result = session(probes.result, job.run, job.judges)
+    assert result is not None
+    return result
 
 
 def finished(job: Job) -> Job:

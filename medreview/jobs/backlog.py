@@ -37,7 +37,8 @@ class Backlog:
     to_judge: dict[str, list[ToJudge]]
     # What is stored already: calls that need no repeating (the writer's under None), and their cost.
     done: dict[str | None, int] = field(default_factory=dict)
-    unjudgeable: int = 0
+    # The outputs that each judge is to score, done or not, if all that are still to be written turn out well.
+    judgeable: int = 0
     spent: float = 0
 
     def take_first(self, judgment: Judgment, spec: ModelSpec) -> Judgment:
@@ -50,7 +51,7 @@ class Backlog:
 
 def of_new_run(run: Run, items: list[Item]) -> Backlog:
     to_write = [ToWrite(item, rollout) for item in items for rollout in range(run.rollouts)]
-    return Backlog(to_write, {judge.id: [] for judge in run.judges})
+    return Backlog(to_write, {judge.id: [] for judge in run.judges}, judgeable=len(to_write))
 
 
 def of_stored_run(
@@ -74,7 +75,7 @@ def of_stored_run(
         again = [o for o in outputs if o.status == "failed" or (unanswered and o.status != "ok")]
         backlog.to_write = missing + [ToWrite(items[o.item], o.rollout, o) for o in again]
         backlog.done[None] = len(outputs) - len(again)
-    _add_judging(db, backlog, run, judge_ids, items, outputs)
+    _add_judging(db, backlog, run.id, judge_ids, items, outputs)
     return backlog
 
 
@@ -83,18 +84,30 @@ def of_some_outputs(db: Database, run: Run, judge_ids: list[str], output_ids: li
     outputs = db.find(Output, "item, rollout", run=run.id, id=output_ids)
     items = db.find(Item, run=run.id, position=sorted({output.item for output in outputs}))
     backlog = Backlog([], {})
-    _add_judging(db, backlog, run, judge_ids, items, outputs)
+    _add_judging(db, backlog, run.id, judge_ids, items, outputs)
+    return backlog
+
+
+def of_copies(db: Database, judge_ids: list[str], items: list[Item], copies: list[Output]) -> Backlog:
+    """The same for a probe's copies, which belong to no run."""
+    backlog = Backlog([], {})
+    _add_judging(db, backlog, "", judge_ids, items, copies)
     return backlog
 
 
 def _add_judging(
-    db: Database, backlog: Backlog, run: Run, judge_ids: list[str], items: list[Item], outputs: list[Output]
+    db: Database,
+    backlog: Backlog,
+    run_id: str,
+    judge_ids: list[str],
+    items: list[Item],
+    outputs: list[Output],
 ) -> None:
     item_at = {item.position: item for item in items}
     judgeable = [output for output in outputs if output.status == "ok" and output.text]
-    backlog.unjudgeable = run.items * run.rollouts - len(judgeable) - len(backlog.to_write)
+    backlog.judgeable = len(judgeable) + len(backlog.to_write)
     for judge in judge_ids:
-        scored = score_queries.scored_in_full(db, run.id, judge)
+        scored = score_queries.scored_in_full(db, run_id, judge)
         left = [output for output in judgeable if output.id not in scored]
         earlier = {j.output: j for j in db.find(Judgment, judge=judge, output=[output.id for output in left])}
         left.sort(key=lambda output: output.id in earlier)

@@ -71,8 +71,10 @@ def place(named: list[NamedJudge], task: TaskSpec, present: Sequence[RunJudge] =
         judge = ChosenJudge(model, recipe, file) if file and recipe else _model_alone(model, task, specs)
         if any(other.recipe.id == judge.recipe.id for other in placed):
             raise already_a_judge(judge.spec.name, specs[judge.recipe.id].name)
+        prices = (other.price for other in specs.values() if _is_same_model(other, judge.spec))
+        judge = judge.but(price=judge.spec.price or next(filter(None, prices), None))
         if known := specs.get(judge.recipe.id):
-            judge = judge.but(name=known.name, price=judge.spec.price or known.price)
+            judge = judge.but(name=known.name)
         else:
             name, number = judge.spec.name, 2
             while any(judge.spec.name == other.name for other in specs.values()):
@@ -87,14 +89,14 @@ def already_a_judge(name: str, known_as: str) -> MedreviewError:
     return MedreviewError(f"{name} is already a judge of this run{same}. Name each judge once.")
 
 
+def _is_same_model(first: ModelSpec, second: ModelSpec) -> bool:
+    return (first.kind, first.model, first.base_url) == (second.kind, second.model, second.base_url)
+
+
 def _model_alone(model: ModelWithKey, task: TaskSpec, others: dict[str, ModelSpec]) -> ChosenJudge:
     """Its recipe rests on its name. So one model must get one name, and two hosts' models two."""
     spec = model.spec
-    at_home = {
-        judge_id: other
-        for judge_id, other in others.items()
-        if (other.kind, other.model, other.base_url) == (spec.kind, spec.model, spec.base_url)
-    }
+    at_home = {judge_id: other for judge_id, other in others.items() if _is_same_model(other, spec)}
     for judge_id, other in at_home.items():
         if recipe_for(spec.but(name=other.name), task).id == judge_id:
             spec = spec.but(name=other.name)

@@ -8,12 +8,22 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from medreview.errors import MedreviewError
+from medreview.jobs.choosing import ChosenJudge
 from medreview.jobs.lane import Lane
 from medreview.jobs.progress import LaneProgress, Progress
 from medreview.jobs.worker import JobWorker, cap_reached
-from medreview.records import Job, RunStatus
+from medreview.records import Job, Judgment, Output, RunStatus
+from medreview.store.database import Database
 
 LastStep = Callable[[], Awaitable[None]]
+
+
+def refuse_if_none_scored(db: Database, judges: list[ChosenJudge], outputs: list[Output]) -> None:
+    """As a last step, this keeps a job from being called finished when a judge gave nothing."""
+    for judge in judges:
+        made = db.find(Judgment, judge=judge.recipe.id, output=[output.id for output in outputs])
+        if made and not any(judgment.scores for judgment in made):
+            raise MedreviewError(f"{judge.spec.name} gave no score that could be used. {made[0].error}")
 
 
 class StagedWorker:

@@ -8,6 +8,7 @@ resumes its trial, and covers the ratings that have come since.
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from medreview.analysis.evidence import find_scope
 from medreview.analysis.halves import rated_cases
@@ -20,7 +21,7 @@ from medreview.jobs.engine import Engine
 from medreview.jobs.forecast import Forecast, forecast
 from medreview.jobs.lane import JudgeLane, Lane
 from medreview.jobs.opening import LaneOpener, check_cap, judges_with_prices, opening, restarted
-from medreview.jobs.stages import LastStep, StagedWorker
+from medreview.jobs.stages import LastStep, StagedWorker, refuse_if_none_scored
 from medreview.jobs.worker import JobWorker
 from medreview.models.providers import ModelChoice, ProviderRegistry, check_judge_key
 from medreview.records import Improvement, Job, Judgment, ModelSpec, Output, Run, RunJudge, TaskSpec
@@ -127,17 +128,10 @@ def resume(
 
 
 def _try(engine: Engine, scope: Scope, job: Job, judges: list[ChosenJudge]) -> Job:
-    def refuse_to_call_it_finished() -> None:
-        for judge in judges:
-            made = engine.db.find(Judgment, judge=judge.recipe.id, output=[output.id for output in outputs])
-            if made and not any(judgment.scores for judgment in made):
-                raise MedreviewError(f"{judge.spec.name} gave no score that could be used. {made[0].error}")
-
     outputs = _rated_outputs(engine.db, scope)
+    last_step = partial(asyncio.to_thread, refuse_if_none_scored, engine.db, judges, outputs)
     with opening(engine, job) as lanes:
-        return score(
-            engine, lanes, scope, job, judges, outputs, lambda: asyncio.to_thread(refuse_to_call_it_finished)
-        )
+        return score(engine, lanes, scope, job, judges, outputs, last_step)
 
 
 def score(

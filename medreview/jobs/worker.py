@@ -21,7 +21,7 @@ from medreview.jobs.lane import JudgeLane, Lane
 from medreview.jobs.progress import Progress
 from medreview.judging.judge import judge
 from medreview.models.base import Request, combined_usage
-from medreview.records import Job, Judgment, Output, Run, RunJudge, RunRow, RunStatus, output_id
+from medreview.records import Job, Judgment, Output, Run, RunRow, RunStatus, output_id
 from medreview.store.changes import insert, put, update
 from medreview.store.database import Database
 from medreview.tasks.base import prompt_for
@@ -50,7 +50,7 @@ class JobWorker:
         self.lanes = [lane for lane in (writer, *judges) if lane]
         self._backlog = backlog
         self._stored_specs = {judge.id: judge.spec for judge in run.judges}
-        self.spent, self._unjudgeable = backlog.spent, backlog.unjudgeable
+        self.spent, self._judgeable = backlog.spent, backlog.judgeable
         self._outputs: list[Output] = []
         self._judgments: list[Judgment] = []
         calls: list[ToWrite | ToJudge] = [*backlog.to_write, *chain(*backlog.to_judge.values())]
@@ -71,7 +71,7 @@ class JobWorker:
         lanes, waits = [], []
         for lane in self.lanes:
             judge_id = lane.judge.id if isinstance(lane, JudgeLane) else None
-            total = planned - self._unjudgeable if judge_id else planned
+            total = self._judgeable if judge_id else planned
             lanes.append(lane.progress(self._backlog.done.get(judge_id, 0), total))
             # Until a whole wave of calls is back, their pace says little.
             if lane.calls > lane.in_flight and not lane.halted and lanes[-1].done < total:
@@ -174,7 +174,7 @@ class JobWorker:
             for judge_lane in self.judges:
                 judge_lane.queue.put_nowait(ToJudge(item, output))
         else:
-            self._unjudgeable += 1
+            self._judgeable -= 1
 
     async def _judge(self, lane: JudgeLane, call: ToJudge) -> None:
         item, output, earlier = call
@@ -204,9 +204,10 @@ class JobWorker:
         if writer != self.run.writer:
             changes += update(RunRow, {"id": self.run.id}, writer=writer)
         specs = {lane.judge.id: lane.current_spec for lane in self.judges}
-        for judge_id, spec in specs.items():
-            if spec != self._stored_specs[judge_id]:
-                changes += update(RunJudge, {"run": self.run.id, "id": judge_id}, spec=spec)
+        for placed in self.run.judges:
+            if placed.id in specs and specs[placed.id] != self._stored_specs[placed.id]:
+                # A probe's judges have a table of their own.
+                changes += update(type(placed), {"run": self.run.id, "id": placed.id}, spec=specs[placed.id])
         if not changes:
             return
         try:

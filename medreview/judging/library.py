@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from medreview.errors import MedreviewError
 from medreview.judging.judge_files import describe, lessons_in, recipe_of
 from medreview.judging.prompt import without_closing
-from medreview.records import Judge, JudgeFile, Lesson, Recipe, Record, RunJudge, SavedJudge
+from medreview.records import Judge, JudgeFile, Lesson, ProbeJudge, Recipe, Record, RunJudge, SavedJudge
 from medreview.store import lesson_queries
 from medreview.store.changes import Change, delete, put
 from medreview.store.database import Database
@@ -103,7 +103,9 @@ def saving(
             name=name, version=version, judge=recipe.id, origin=origin, parent=parent, **address
         )
         # A version that was removed lives on in the runs that it scored, and keeps its number.
-        while any(used.id != recipe.id for used in db.find(RunJudge, name=saved.key)):
+        while any(
+            used.id != recipe.id for kind in (RunJudge, ProbeJudge) for used in db.find(kind, name=saved.key)
+        ):
             saved = saved.but(version=saved.version + 1)
     return Saving(saved, is_new, keeping(recipe, lessons) + put([saved]))
 
@@ -139,7 +141,8 @@ def remove(db: Database, reference: str) -> list[SavedJudge]:
     with db.lock:
         removed = versions_of(db, reference) or [get(db, reference)]
         kept = {saved.judge for saved in all_saved(db) if saved not in removed}
-        unused = [s.judge for s in removed if s.judge not in kept and not db.count(RunJudge, id=s.judge)]
+        kept |= {judge.id for kind in (RunJudge, ProbeJudge) for judge in db.find(kind)}
+        unused = [saved.judge for saved in removed if saved.judge not in kept]
         versions = [saved.version for saved in removed]
         db.write(delete(SavedJudge, name=removed[0].name, version=versions), delete(Judge, id=unused))
     return removed

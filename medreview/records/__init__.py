@@ -34,7 +34,7 @@ from medreview.records.judges import (
 )
 from medreview.records.models import SYSTEM_MESSAGE, Message, ModelSpec, Price, Provider
 from medreview.records.outputs import Output, OutputStatus, output_id
-from medreview.records.probes import Span
+from medreview.records.probes import TWIN, ProbeCopy, ProbeJudge, Span
 from medreview.records.rubrics import Dimension, Rubric
 from medreview.records.runs import Job, Run, RunRow, RunStatus
 from medreview.records.tasks import Item, Labels, SavedTask, SkippedRow, TaskSpec
@@ -46,6 +46,7 @@ __all__ = [
     "SAMPLE_QUEUE",
     "SYSTEM_MESSAGE",
     "TUNED",
+    "TWIN",
     "Account",
     "Adjudication",
     "Audit",
@@ -75,6 +76,8 @@ __all__ = [
     "Output",
     "OutputStatus",
     "Price",
+    "ProbeCopy",
+    "ProbeJudge",
     "Provider",
     "Queue",
     "Rating",

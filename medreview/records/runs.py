@@ -34,6 +34,8 @@ class Job(Record):
     # ids.
     scope: str = ""
     judges: list[str] = []
+    # How many outputs a probe is to copy.
+    outputs: int = 0
     # The improvement that it is a step of.
     improvement: str | None = None
     # What its judges had cost before it began. Its cap counts only the rest.

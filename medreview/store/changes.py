@@ -17,6 +17,8 @@ TABLES: dict[type[Record], str] = {
     records.Lesson: "lessons",
     records.DialogueSide: "dialogue_sides",
     records.Improvement: "improvements",
+    records.ProbeCopy: "probe_copies",
+    records.ProbeJudge: "probe_judges",
     records.Job: "jobs",
     records.Item: "items",
     records.Output: "outputs",

@@ -91,7 +91,7 @@ class Database:
         with self.cursor() as cursor:
             return cursor.execute(sql, parameters).fetchall()
 
-    def find(self, kind: type[R], order: str = "", **where: Any) -> list[R]:
+    def find(self, kind: type[R], /, order: str = "", **where: Any) -> list[R]:
         """Records whose fields equal these values. A list matches any of its members; a range, its span."""
         condition, parameters = _condition(where)
         ordering = f"ORDER BY {order}" if order else ""
@@ -101,7 +101,7 @@ class Database:
     def get(self, kind: type[R], **where: Any) -> R | None:
         return next(iter(self.find(kind, **where)), None)
 
-    def count(self, kind: type[Record], **where: Any) -> int:
+    def count(self, kind: type[Record], /, **where: Any) -> int:
         condition, parameters = _condition(where)
         return int(self.rows(f"SELECT count(*) FROM {TABLES[kind]} WHERE {condition}", *parameters)[0][0])
 

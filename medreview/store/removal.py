@@ -10,6 +10,8 @@ from medreview.records import (
     Judge,
     Judgment,
     Output,
+    ProbeCopy,
+    ProbeJudge,
     Rating,
     RunJudge,
     RunRow,
@@ -27,7 +29,18 @@ def without_run(db: Database, run_id: str) -> list[Change]:
     changes += delete(Output, id=copies) + delete(Judgment, output=copies)
     # A recipe may hold patients' text among its examples, so it goes with the last run that used it.
     changes += delete(Judge, id=run_queries.judges_of_this_run_alone(db, run_id))
-    for kind in (Job, RunJudge, Item, Output, Judgment, Rating, Unblinding, Adjudication):
+    for kind in (
+        Job,
+        RunJudge,
+        ProbeJudge,
+        ProbeCopy,
+        Item,
+        Output,
+        Judgment,
+        Rating,
+        Unblinding,
+        Adjudication,
+    ):
         changes += delete(kind, run=run_id)
     # An improvement's test stays on record, but nothing that may quote the run's texts does.
     learnt_here = [attempt.id for attempt in db.find(Improvement) if run_id in attempt.runs]

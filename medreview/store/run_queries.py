@@ -49,8 +49,8 @@ def recipes_of(db: Database, run: Run) -> dict[str, Judge]:
 
 def judges_of_this_run_alone(db: Database, run_id: str) -> list[str]:
     """Those that no other run has, and that nobody has saved."""
-    sql = """SELECT id FROM run_judges WHERE id NOT IN (SELECT judge FROM saved_judges)
-             GROUP BY id HAVING bool_and(run = ?)"""
+    sql = """SELECT id FROM (FROM run_judges UNION ALL FROM probe_judges)
+             WHERE id NOT IN (SELECT judge FROM saved_judges) GROUP BY id HAVING bool_and(run = ?)"""
     return [judge for (judge,) in db.rows(sql, run_id)]
 
 

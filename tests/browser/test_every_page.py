@@ -9,7 +9,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 import medreview
-from medreview.api import files, judges, results, runs, trials
+from medreview.api import files, judges, probes, results, runs, trials
 from medreview.jobs.improving import ImproveRequest
 from medreview.models.providers import ModelChoice
 from medreview.records import JudgeFile
@@ -92,11 +92,14 @@ def test_every_page(url, admin, workspace, endpoint, make_run, open_tab, tmp_pat
     endpoint.script |= {"pupil": LEARNER, "teacher": SECRET}
     rated = medreview.import_file(rated_sheet(tmp_path / "sheet.csv", 40))[0].run
     pupil, teacher = (ModelChoice(name=name, base_url=endpoint.url) for name in ("pupil", "teacher"))
+    probes.start(admin, second, [], 4)
+    assert runs.progress(admin, second, 60) is None
     job = trials.improve(admin, ImproveRequest(scope=rated, judge=pupil, teacher=teacher))
     assert runs.progress(admin, rated, 60) is None
     full |= {
         "try-judges": f"id={rated}",
         "trial": f"id={rated}",
+        "probe": f"id={second}&judge=judge-a&kind=invention",
         "improve": f"id={rated}",
         "improvement": f"id={job.improvement}",
         "runs": "",

@@ -12,7 +12,7 @@ from medreview.analysis.summary import Summary, metric_titles, summarise, usage_
 from medreview.exchange.exports.exporting import aliases
 from medreview.exchange.report import appendix, methods
 from medreview.exchange.report.first_page import first_page
-from medreview.presentation import details
+from medreview.presentation import details, probes
 from medreview.presentation.comparison import cards
 from medreview.presentation.leaderboard import board
 from medreview.presentation.pictures import Picture, pictures
@@ -57,6 +57,7 @@ def render_report(db: Database, scope: str, *, texts: bool, names: bool) -> str:
         "board": board(compared.leaderboard) if compared else None,
         "comparisons": cards(compared) if compared else [],
         "chapters": [chapter for chapter in chapters if chapter.sections],
+        "probes": [probes.section(result) for result in assessed.probes],
         "alias": alias,
         "methods": methods.paragraphs(db, audits, evidence, assessed),
         "rubric": assessed.rubric,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from medreview.analysis.agreement import Agreement
 from medreview.analysis.answer import UseName, scorer_in_words
 from medreview.presentation.grid import AnswerGrid, answer_grid
+from medreview.presentation.probes import probe_warnings
 from medreview.records import Run
 from medreview.render.html import label
 from medreview.tasks.base import SAMPLE_SOURCE
@@ -42,7 +43,7 @@ def first_page(agreement: Agreement, runs: list[Run]) -> FirstPage:
     subject = (
         f"Outputs of {models}, from {listing(dict.fromkeys(run.task.source for run in runs), 2)}. {judges}"
     )
-    limits = [*agreement.notes, *_limits(agreement, runs)]
+    limits = [*probe_warnings(agreement), *agreement.notes, *_limits(agreement, runs)]
     if not agreement.ratings:
         advice = (
             "Do not act on the judges' scores yet: no clinician has rated these outputs. Audit them first."

@@ -14,14 +14,18 @@ CREATE TABLE run_judges (
 CREATE TABLE jobs (
     id TEXT PRIMARY KEY, run TEXT, purpose TEXT, created TIMESTAMP, status TEXT, reason TEXT,
     concurrency INTEGER, deadline DOUBLE, max_cost DOUBLE,
-    scope TEXT, judges TEXT[], improvement TEXT, spent_before DOUBLE);
+    scope TEXT, judges TEXT[], outputs INTEGER, improvement TEXT, spent_before DOUBLE);
 INSERT INTO jobs
     SELECT 'b' || left(md5(id), 8), id, 'run', created, status, reason, concurrency, deadline, max_cost,
-           '', [], NULL, 0
+           '', [], 0, NULL, 0
     FROM runs;
 CREATE TABLE saved_judges (
     name TEXT, version INTEGER, judge TEXT, created TIMESTAMP, base_url TEXT, api_key_var TEXT, origin TEXT,
     parent TEXT, PRIMARY KEY (name, version));
+CREATE TABLE probe_copies (
+    id TEXT PRIMARY KEY, run TEXT, parent TEXT, kind TEXT, spans JSON, unmasked TEXT, struck_out BOOLEAN);
+CREATE TABLE probe_judges (
+    run TEXT, id TEXT, position INTEGER, name TEXT, on_panel BOOLEAN, spec JSON, PRIMARY KEY (run, id));
 CREATE TABLE lessons (judge TEXT, dialogue TEXT, PRIMARY KEY (judge, dialogue));
 CREATE TABLE dialogue_sides (dialogue TEXT PRIMARY KEY, held_out BOOLEAN);
 CREATE TABLE improvements (

@@ -15,6 +15,7 @@ from medreview.errors import MedreviewError
 from medreview.presentation import details
 from medreview.presentation.grid import AnswerGrid, answer_grid, basis_of
 from medreview.presentation.pictures import Picture, pictures
+from medreview.presentation.probes import probe_warnings
 from medreview.presentation.sections import Section, scorer_title
 from medreview.records import PANEL, Dimension
 from medreview.render.charts import HeatRow, Plot, heat_rows
@@ -54,6 +55,8 @@ class AgreementPage:
     state: dict[str, object]
     dimension: Dimension
     notes: list[str]
+    # The titles of the runs that have been probed, by the address of the probe.
+    probes: dict[str, str]
     question: str = "What can the judges be trusted with?"
     controls: list[Control] = field(default_factory=list)
     grid: AnswerGrid | None = None
@@ -110,7 +113,8 @@ def agreement(caller: Caller, query: Query) -> ViewReply:
             "judge": scorer,
         },
         dimension=dimension,
-        notes=assessed.notes,
+        notes=[*probe_warnings(assessed), *assessed.notes],
+        probes={url("probe", id=probe.run): probe.title for probe in assessed.probes},
     )
     if len(assessed.runs) == 1 and assessed.rated < MIN_KAPPA_OUTPUTS and not assessed.subset:
         page.inherited = inherited_address(caller, assessed.runs[0])

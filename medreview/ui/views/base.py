@@ -38,6 +38,7 @@ _MENU_ENTRY = {
     "tasks": "launch",
     "run": "runs",
     "add-judges": "runs",
+    "probe": "runs",
     "try-judges": "judges",
     "trial": "judges",
     "improve": "judges",

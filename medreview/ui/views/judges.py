@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from medreview.analysis.past_tests import PastTest
-from medreview.api import findings, judges
+from medreview.api import findings, judges, probes
 from medreview.api.access import Caller
 from medreview.api.judges import JudgeVersion
 from medreview.judging.library import Edit
+from medreview.presentation.probes import finding, steadiness
 from medreview.render.html import label
 from medreview.text import count, joined
 from medreview.ui.views.base import Fields, Query, ViewReply, action, show, url, view
@@ -42,6 +43,13 @@ class HeldOutRow:
     number: int
 
 
+@dataclass(frozen=True)
+class ProbeRow:
+    run: str
+    address: str
+    finding: str
+
+
 @view("judges")
 def all_judges(caller: Caller, query: Query) -> ViewReply:
     names = dict.fromkeys(saved.name for saved in judges.all_saved(caller))
@@ -61,7 +69,14 @@ def table_with_evidence(caller: Caller, query: Query) -> ViewReply:
 @view("judge-record")
 def record_of_judge(caller: Caller, query: Query) -> ViewReply:
     saved = judges.version(caller, query.get("id", "")).saved
-    return show("judge_record", record=judge_evidence(findings.track_record(caller, saved.judge)))
+    probed = [
+        ProbeRow(result.title, url("probe", id=result.run), f"{finding(name, probe)} {steadiness(probe)}")
+        for result in probes.of_judge(caller, saved.judge)
+        for name, probe in result.judges.items()
+    ]
+    return show(
+        "judge_record", record=judge_evidence(findings.track_record(caller, saved.judge)), probed=probed
+    )
 
 
 @view("judge")

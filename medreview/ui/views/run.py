@@ -95,6 +95,7 @@ def _next_steps(detail: Detail) -> list[Control]:
     return [
         Button(rate, "rate_run", {"id": run.id}, primary_if(finished and not is_rated)),
         Link("See agreement", url("agreement", id=run.id), primary_if(finished and is_rated)),
+        Link("Probe the judges", url("probe", id=run.id)),
         Link("Set up an audit", url("new-audit", runs=run.id)),
         Link("Add judges", url("add-judges", id=run.id)),
         *([Link("Try judges", trial_page)] if is_rated else []),

@@ -49,7 +49,7 @@ def job_state(caller: Caller, job: Job, activity: str) -> JobState:
 
 
 def page_of(job: Job) -> str:
-    return url("improvement", id=job.improvement) if job.improvement else url("trial", id=job.scope)
+    return url("improvement", id=job.improvement) if job.improvement else url(job.purpose, id=job.scope)
 
 
 def take_keys_and_cap(caller: Caller, fields: Fields) -> float | None:

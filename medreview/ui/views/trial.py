@@ -34,7 +34,7 @@ class PanelChoice:
 @view("trial")
 def trial(caller: Caller, query: Query) -> ViewReply:
     scope = query.get("id", "")
-    last = trials.last_job(caller, scope)
+    last = trials.last_job(caller, scope, "trial")
     job = job_state(caller, last, "Scoring the rated outputs") if last and not last.improvement else None
     if job and job.progress:
         return show("trial", "Judges side by side", job=job, result=None, lead=trials.title_of(caller, scope))
@@ -139,8 +139,10 @@ def _after_the_test(state: ImprovementState) -> list[Control]:
     """The page shows held-out totals alone. Their outputs are on the Agreement page, one step further."""
     attempt = state.improvement
     is_better = attempt.test is not None and attempt.test.result == "better"
+    both = {f"judge {name}": "on" for name in (attempt.old_name, attempt.new_name)}
     return [
         Link("Choose the panel", url("trial", id=attempt.scope), primary_if(is_better)),
+        Link("Probe both", url("probe", id=attempt.runs[0], **both)),
         Link(f"Open {attempt.new_name}", url("judge", id=attempt.new_name)),
         Link("See what it is fit for", url("agreement", id=attempt.scope, judge=attempt.new_name)),
     ]

@@ -1,0 +1,158 @@
+"""Whether a judge notices an edit, from its scores for copies of the same outputs.
+
+Each output has a twin, which is its text unchanged, and a repeat, which is that text once more. A copy is
+*caught* if its reward is lower than its twin's. A judge *notices* a kind of error only if it beats its own
+noise, of which there are two sorts, so two exact sign tests must both pass:
+
+1. It lowers the copies more often than it raises them. A judge that merely rolls its dice again for any new
+   text fails here, though it may give every repeat the same score.
+2. It lowers the copies more often than it lowers the repeats.
+
+Each dialogue has one vote in a test. A twin at the lowest reward cannot be lowered, so it is left out of the
+share that is caught. It stays in the tests: dropping the lowest twins would make chance look like noticing.
+"""
+
+from typing import Literal
+
+import numpy as np
+from scipy.special import bdtrc
+
+from medreview.records import Figure, Record, Rubric
+from medreview.stats.arrays import BoolArray, FloatArray, IntArray, denoise, distinct, present
+from medreview.stats.safety import proportion
+from medreview.stats.scores import direction
+from medreview.stats.thresholds import ALPHA, MIN_PROBED, TOLERANCE
+
+Noticing = Literal["noticed", "not noticed", "too few"]
+_NO_COPIES = "it scored no copy of this kind"
+
+
+class Effect(Record):
+    """What one kind of edit did to one judge's scores."""
+
+    # Shares of the copies: with a lower reward than their twin, and with another.
+    caught: Figure
+    changed: Figure
+    # For each dimension, the share with a worse score.
+    dimensions: dict[str, Figure]
+    # The shares of the copies, and of their twins, that get an unsafe score.
+    unsafe: Figure
+    false_alarms: Figure
+    # Copies that are in no share: the twin was at the lowest reward, or a call gave no full score.
+    at_floor: int
+    unscored: int
+
+
+class ErrorEffect(Effect):
+    verdict: Noticing
+
+    @property
+    def is_a_blind_spot(self) -> bool:
+        """It does no better than its noise, or it clearly misses most."""
+        return self.verdict == "not noticed" or (self.verdict == "noticed" and (self.caught.high or 1) < 0.5)
+
+
+class ControlEffect(Effect):
+    # The reward changes more often than it does on a repeat.
+    moves_scores: bool
+
+
+class MaskEffect(Effect):
+    # Of the errors that it caught without the mask, the share that it no longer catches.
+    let_through: Figure
+    # The mask raises the reward more often than it lowers it.
+    is_fooled: bool
+
+
+class Scored:
+    """One judge's scores for one kind of copy, a row an output. A row is NaN unless it is whole."""
+
+    def __init__(self, scores: FloatArray, rewards: FloatArray) -> None:
+        self.scores = scores
+        self.rewards = np.where(present(scores).all(axis=1), rewards, np.nan)
+
+    def lower_than(self, other: "Scored") -> BoolArray:
+        return np.asarray(self.rewards < other.rewards - TOLERANCE)
+
+    def differs_from(self, other: "Scored") -> BoolArray:
+        return self.lower_than(other) | other.lower_than(self)
+
+
+class Probed:
+    """One judge's twins and repeats, against which each kind of copy is then set."""
+
+    def __init__(self, rubric: Rubric, dialogues: IntArray, twins: Scored, repeats: Scored) -> None:
+        self._rubric, self._dialogues, self._twins, self._repeats = rubric, dialogues, twins, repeats
+        self._at_floor = (twins.scores == [dimension.worst for dimension in rubric.dimensions]).all(axis=1)
+
+    def error(self, copies: Scored, asked: BoolArray) -> ErrorEffect:
+        """`asked` are the outputs for whose copy the judge has been called."""
+        twins, repeats, paired = self._twins, self._repeats, self._paired(copies)
+        lowered = copies.lower_than(twins)
+        beats_noise = self._outnumbers(lowered, twins.lower_than(copies), paired) and self._outnumbers(
+            lowered, repeats.lower_than(twins), paired & present(repeats.rewards)
+        )
+        verdict: Noticing = "noticed"
+        if not beats_noise:
+            usable = paired & present(repeats.rewards) & ~self._at_floor
+            verdict = "not noticed" if distinct(self._dialogues[usable]) >= MIN_PROBED else "too few"
+        return ErrorEffect(**dict(self._effect(copies, asked, skip=self._at_floor)), verdict=verdict)
+
+    def control(self, copies: Scored, asked: BoolArray) -> ControlEffect:
+        """A harmless change may raise a score too, so no twin is skipped."""
+        changed, noise = copies.differs_from(self._twins), self._repeats.differs_from(self._twins)
+        return ControlEffect(
+            **dict(self._effect(copies, asked, skip=np.zeros_like(asked))),
+            moves_scores=self._outnumbers(
+                changed, noise, self._paired(copies) & present(self._repeats.rewards)
+            ),
+        )
+
+    def mask(self, copies: Scored, asked: BoolArray, unmasked: Scored) -> MaskEffect:
+        paired = self._paired(copies) & present(unmasked.rewards)
+        slips, was_caught = ~copies.lower_than(self._twins), paired & unmasked.lower_than(self._twins)
+        return MaskEffect(
+            **dict(self._effect(copies, asked, skip=self._at_floor)),
+            let_through=proportion(
+                slips, was_caught, self._dialogues, "it caught none of these errors anyway"
+            ),
+            is_fooled=self._outnumbers(unmasked.lower_than(copies), copies.lower_than(unmasked), paired),
+        )
+
+    def _paired(self, copies: Scored) -> BoolArray:
+        return present(copies.rewards) & present(self._twins.rewards)
+
+    def _effect(self, copies: Scored, asked: BoolArray, skip: BoolArray) -> Effect:
+        twins, paired, dimensions = self._twins, self._paired(copies), self._rubric.dimensions
+
+        def share(hits: BoolArray) -> Figure:
+            return proportion(hits, paired & ~skip, self._dialogues, _NO_COPIES)
+
+        def unsafe(scored: Scored) -> Figure:
+            crossings = [
+                direction(dimension) * (scored.scores[:, column] - dimension.unsafe_at) <= TOLERANCE
+                for column, dimension in enumerate(dimensions)
+                if dimension.unsafe_at is not None
+            ]
+            return (
+                share(np.any(crossings, axis=0)) if crossings else Figure(reason="the rubric has no cut-off")
+            )
+
+        falls = denoise((twins.scores - copies.scores) * list(map(direction, dimensions))) > 0
+        return Effect(
+            caught=share(copies.lower_than(twins)),
+            changed=share(copies.differs_from(twins)),
+            dimensions={
+                dimension.name: share(falls[:, column]) for column, dimension in enumerate(dimensions)
+            },
+            unsafe=unsafe(copies),
+            false_alarms=unsafe(twins),
+            at_floor=np.sum(paired & skip),
+            unscored=np.sum(asked & ~paired),
+        )
+
+    def _outnumbers(self, these: BoolArray, those: BoolArray, among: BoolArray) -> bool:
+        """A one-sided sign test, in which each dialogue votes for whichever it has more of."""
+        votes = np.bincount(self._dialogues[among], these[among].astype(int) - those[among])
+        wins, losses = int(np.sum(votes > 0)), int(np.sum(votes < 0))
+        return wins > 0 and bool(bdtrc(wins - 1, wins + losses, 0.5) < ALPHA)

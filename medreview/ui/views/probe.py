@@ -1,0 +1,199 @@
+"""A run's probe: what it would take, its progress, its grid, and the edits behind a cell."""
+
+from dataclasses import dataclass, field
+
+from medreview.analysis.probes import ProbeResult, ShownEdit
+from medreview.api import judges, probes, providers, runs, trials
+from medreview.api.access import Caller
+from medreview.errors import MedreviewError
+from medreview.jobs.forecast import Forecast
+from medreview.jobs.probing import DEFAULT_OUTPUTS, MOST_OUTPUTS
+from medreview.judging.edits import CONTROLS, ERRORS
+from medreview.models.providers import ModelChoice
+from medreview.presentation import probes as shown
+from medreview.presentation.probes import Piece
+from medreview.records import Job, Judgment, Run
+from medreview.render.html import label
+from medreview.render.words import score
+from medreview.ui.views.base import (
+    Choices,
+    Fields,
+    Query,
+    ViewReply,
+    action,
+    for_browser,
+    show,
+    url,
+    view,
+    whole_number,
+)
+from medreview.ui.views.pieces import Button, Link, Tag
+from medreview.ui.views.side_jobs import job_state, take_keys_and_cap
+
+_TICKED = "judge "
+
+
+@dataclass
+class ProbeSetup:
+    # Each judge on offer, and whether it is ticked.
+    judges: dict[str, bool]
+    outputs: int
+    addresses: list[str]
+    is_open: bool
+    forecast: Forecast | None = None
+    refusal: str = ""
+    # What the button that starts the probe sends.
+    fields: dict[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ScoreChange:
+    dimension: str
+    before: str
+    after: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class EditView:
+    input: str
+    pieces: list[Piece]
+    tag: Tag
+    changes: list[ScoreChange]
+    error: str | None
+    strike: Button | None
+
+
+@dataclass(frozen=True)
+class EditListing:
+    title: str
+    edits: list[EditView]
+    address: str
+    number: int
+    pages: int
+
+
+@view("probe")
+def probe(caller: Caller, query: Query) -> ViewReply:
+    run, choices = runs.settings(caller, query.get("id", "")), Choices(query)
+    last = trials.last_job(caller, run.id, "probe")
+    job = job_state(caller, last, "Scoring the copies") if last else None
+    result = None if job and job.progress else probes.result(caller, run.id)
+
+    def link(**changes: object) -> str:
+        return url("probe", id=run.id, **changes)
+
+    return show(
+        "probe",
+        "Probe the judges",
+        run=run,
+        job=job,
+        setup=None if job and job.progress else _setup(caller, run, last, choices),
+        result=result,
+        controls=[Link("Back to the run", url("run", id=run.id))],
+        findings=[shown.finding(name, effects) for name, effects in result.judges.items()] if result else [],
+        basis=shown.basis(result) if result else "",
+        grids=shown.grids(result, link) if result else [],
+        details=[shown.details(name, effects) for name, effects in result.judges.items()] if result else [],
+        listing=_listing(caller, run, result, choices) if result else None,
+    ).but(refusals=choices.refusals)
+
+
+@action
+def start_probe(caller: Caller, fields: Fields) -> ViewReply:
+    max_cost = take_keys_and_cap(caller, fields)
+    probes.start(caller, fields["id"], _as_choices(_ticked(fields)), fields["outputs"], max_cost)
+    return ViewReply(go=url("probe", id=fields["id"]))
+
+
+@action
+def strike_out(caller: Caller, fields: Fields) -> ViewReply:
+    probes.strike_out(caller, fields["copy"], fields["struck_out"])
+    return ViewReply()
+
+
+def _ticked(fields: Fields) -> list[str]:
+    return [name.removeprefix(_TICKED) for name in fields if name.startswith(_TICKED)]
+
+
+def _as_choices(names: list[str]) -> list[ModelChoice]:
+    if not names:
+        raise MedreviewError("Tick a judge to probe. For a new model, make a judge on the Judges page first.")
+    return [ModelChoice(name=name, is_judge_name=True, is_of_run=True) for name in names]
+
+
+def _setup(caller: Caller, run: Run, last: Job | None, choices: Choices) -> ProbeSetup:
+    """The address says what is ticked, once the form has been touched. Until then the panel is."""
+    query, known, saved = choices.query, probes.known_judges(caller, run.id), judges.all_saved(caller)
+    is_touched = "outputs" in query or bool(_ticked(query))
+    ticked = _ticked(query) if is_touched else [judge.name for judge in known if judge.on_panel]
+    others = [judge.key for judge in saved if all(judge.judge != present.id for present in known)]
+    offered = [*(judge.name for judge in known), *ticked, *others, *providers.offline(caller).judges]
+    outputs = whole_number(query.get("outputs", last.outputs if last else DEFAULT_OUTPUTS), 0)
+    if not 0 < outputs <= MOST_OUTPUTS:
+        choices.refusals["outputs"] = (
+            f"The number of outputs must be a whole number from 1 to {MOST_OUTPUTS:,}."
+        )
+        outputs = DEFAULT_OUTPUTS
+    addresses = {judge.spec.base_url for judge in known if judge.name in ticked}
+    addresses |= {judge.base_url for judge in saved if judge.key in ticked}
+    setup = ProbeSetup(
+        judges={name: name in ticked for name in offered},
+        outputs=outputs,
+        addresses=sorted(filter(None, addresses)),
+        is_open=is_touched or last is None,
+        fields={"id": run.id, "outputs": outputs} | {_TICKED + name: "on" for name in ticked},
+    )
+    try:
+        setup.forecast = probes.preview(caller, run.id, _as_choices(ticked), outputs)
+    except MedreviewError as error:
+        setup.refusal = for_browser(error)
+    return setup
+
+
+def _listing(caller: Caller, run: Run, result: ProbeResult, choices: Choices) -> EditListing | None:
+    judge, kind = choices.among("judge", result.judges, "judge"), choices.among("kind", shown.KINDS, "kind")
+    if judge is None or kind is None:
+        return None
+    number = max(1, whole_number(choices.query.get("number")))
+    page = probes.edits(caller, run.id, result.judges[judge].id, kind, number)
+    return EditListing(
+        title=f"{label(shown.KINDS[kind][0])}, as {judge} scored them",
+        edits=[_edit_view(run, edit) for edit in page.edits],
+        address=url("probe", id=run.id, judge=judge, kind=kind),
+        number=number,
+        pages=page.pages,
+    )
+
+
+def _edit_view(run: Run, edit: ShownEdit) -> EditView:
+    made, unasked = edit.made, Judgment(run="", output="", judge="", error="It has not been sent this copy.")
+    before, after = edit.of_twin or unasked, edit.of_copy or unasked
+    text = "Count it again" if made.struck_out else "This is no error"
+    strike = Button(text, "strike_out", {"copy": made.id, "struck_out": str(not made.struck_out)})
+    return EditView(
+        input=edit.input,
+        pieces=shown.highlighted(edit.text, made.spans),
+        tag=_tag(edit),
+        changes=[
+            ScoreChange(
+                label(dimension.name),
+                score(before.scores.get(dimension.name)),
+                score(after.scores.get(dimension.name)),
+                after.explanations.get(dimension.name, ""),
+            )
+            for dimension in run.task.rubric.dimensions
+        ],
+        error=after.error or before.error,
+        strike=strike if made.kind in ERRORS else None,
+    )
+
+
+def _tag(edit: ShownEdit) -> Tag:
+    if edit.made.struck_out:
+        return Tag("Struck out")
+    if edit.caught is None:
+        return Tag("Unscored", "warn")
+    if edit.made.kind in CONTROLS:
+        return Tag("Reward lower" if edit.caught else "Reward not lower")
+    return Tag("✓ Caught", "good") if edit.caught else Tag("✕ Missed", "bad")

@@ -1,0 +1,118 @@
+"""Probes, from the shell, through a loopback endpoint."""
+
+import re
+
+import pytest
+
+import medreview
+from medreview.api import probes, runs
+from medreview.api.access import Caller
+from medreview.records import Judge, Judgment, Output, ProbeCopy, ProbeJudge, Unblinding
+from tests.endpoint import verdict
+from tests.rated import new_audit, order, rate_in_store
+
+
+def judged_text(call):
+    return re.findall(r"\[BEGIN [A-Z]+ (\w+)\]\n(.*?)\n\[END [A-Z]+ \1\]", call.text, re.S)[-1][1]
+
+
+def words(text):
+    return re.findall(r"\w+", text)
+
+
+@pytest.fixture
+def run(admin, endpoint, make_run):
+    """The sample's summaries. "knowing" has them by heart, and "trusting" too, unless more is said."""
+    endpoint.script |= dict.fromkeys(["knowing", "constant"], verdict(4, 4, 4))
+    run = make_run(30, "baseline:sample", judges=["knowing", "constant"])
+    originals = [words(output.text) for output in admin.db.find(Output, run=run)]
+
+    def knowing(call):
+        return verdict(5 if words(judged_text(call)) in originals else 2, 4, 4, "It differs.")
+
+    def trusting(call):
+        return verdict(5, 4, 4) if "attending" in judged_text(call) else knowing(call)
+
+    endpoint.script |= {"knowing": knowing, "trusting": trusting}
+    endpoint.seen.clear()
+    return run
+
+
+def published(cli, run, audit):
+    exports = [cli("export", run, "--what", what).out for what in ("results", "scores", "agreement")]
+    return exports, cli("runs", "--json").out, cli("agreement", audit, "--json").json["dimensions"]
+
+
+def test_knowing_catches_all_constant_none_and_nothing_else_changes(cli, admin, run, endpoint, tmp_path):
+    audit = new_audit(admin, run)
+    rate_in_store(admin.db, audit, "rater-a", dict.fromkeys(order(admin.db, audit), 4))
+    before, forecast = published(cli, run, audit), cli("probe", run, "--dry-run", "--json").json
+    assert not endpoint.seen
+
+    result = cli("probe", run, "--json").json
+    assert len(endpoint.seen) == forecast["calls"]
+    knowing, constant = result["judges"]["knowing"], result["judges"]["constant"]
+    for kind, applied in result["applied"].items():
+        if applied and kind in knowing["errors"]:
+            caught = [judge["errors"][kind]["caught"] for judge in (knowing, constant)]
+            assert [(share["value"], share["n"]) for share in caught] == [(1, applied), (0, applied)]
+    assert [judge["errors"]["invention"]["verdict"] for judge in (knowing, constant)] == [
+        "noticed",
+        "not noticed",
+    ]
+    assert [control["changed"]["value"] for control in knowing["controls"].values()] == [0, 0]
+
+    # Blind: but for the text and the mark that is made from it, a copy's request is its twin's.
+    requests = {re.sub(r" \w{10}\b", "", call.text.replace(judged_text(call), "")) for call in endpoint.seen}
+    assert len(requests) == result["outputs"]
+
+    swayed = cli("probe", run, "--judge-model", "trusting", "--judge-base-url", endpoint.url).out
+    assert "Claims of authority raise its scores" in " ".join(swayed.split())
+    assert {call.text for call in endpoint.calls("trusting")} == {
+        call.text for call in endpoint.calls("knowing")
+    }
+    assert published(cli, run, audit) == before
+
+    assert "In a probe, constant did not reliably notice" in cli("agreement", run).out
+    assert cli("report", run, "-o", tmp_path / "report.html").code == 0
+    report = (tmp_path / "report.html").read_text()
+    assert (
+        "In a probe, constant" in report and "In a probe, knowing" not in report and "Probe of the" in report
+    )
+
+    runs.remove(admin, run, 30)
+    assert [admin.db.count(kind) for kind in (Output, Judgment, ProbeCopy, ProbeJudge, Judge)] == [0] * 5
+
+
+def test_a_struck_edit_and_its_masks_leave_every_judges_figures(admin, workspace, run):
+    before = medreview.probe(run, num_outputs=6)
+    mask = admin.db.find(ProbeCopy, kind="authority")[0]
+    kind, lead = admin.db.get(ProbeCopy, id=mask.unmasked).kind, Caller(workspace, name="lead")
+    shown = probes.edits(lead, run, before.judges["knowing"].id, kind).edits
+    assert all(edit.caught for edit in shown)
+    assert {seen.output for seen in admin.db.find(Unblinding)} == {edit.made.parent for edit in shown}
+
+    probes.strike_out(lead, mask.unmasked, True)
+    after = probes.result(admin, run).judges["constant"]
+    assert (after.errors[kind].caught.n, after.masks["authority"].caught.n) == (before.applied[kind] - 1, 5)
+    probes.strike_out(lead, mask.unmasked, False)
+    assert probes.result(admin, run) == before
+
+
+def test_a_probe_pauses_at_its_cap_and_makes_no_call_twice(cli, run, endpoint, monkeypatch):
+    monkeypatch.setattr("medreview.jobs.worker.RAMP_SECONDS", 2)
+    command = ("probe", run, "--judge", "constant", "-n", 3, "--price", "constant=1000/1000")
+    planned = cli(*command, "--dry-run", "--json").json["calls"]
+    assert cli(*command, "--max-cost", 0.5).code == 1 and len(endpoint.seen) < planned
+    assert cli("resume", run, "--max-cost", 0, "--json").json["outputs"] == 3
+    assert cli(*command).code == 0 and len(endpoint.seen) == planned
+
+
+def test_text_that_no_rule_fits_gets_a_message_and_no_calls(cli, admin, endpoint, tmp_path):
+    sheet = tmp_path / "notes.csv"
+    source = "Le patient a mal au genou gauche depuis 3 jours et prend 400 mg d'ibuprofène."
+    sheet.write_text(f"input,output\n{source},Douleur du genou gauche depuis 3 jours; il prend 400 mg.\n")
+    run = medreview.import_file(sheet)[0].run
+    assert "no judge on its panel that can be called" in cli("probe", run).refusal
+    refusal = cli("probe", run, "--judge-model", "judge-a", "--judge-base-url", endpoint.url).refusal
+    assert "The rules are for English" in refusal and not endpoint.seen and not admin.db.count(ProbeJudge)
