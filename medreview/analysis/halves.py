@@ -116,10 +116,12 @@ def split(db: Database, rated: list[RatedCase], lessons: Collection[str]) -> Hal
     stored = db.find(DialogueSide, dialogue=sorted(set().union(*texts.values())))
     is_held_out = {known.dialogue: known.held_out for known in stored} | dict.fromkeys(lessons, False)
 
-    # Those with a side come first, so that the others can even out the halves.
-    order = sorted(
-        texts, key=lambda name: (texts[name].isdisjoint(is_held_out), draw(_SEED, min(texts[name])))
-    )
+    def turn(dialogue: str) -> tuple[bool, int, float]:
+        """Those with a side come first, and then the largest, so that the rest can even out the halves."""
+        is_new = texts[dialogue].isdisjoint(is_held_out)
+        return is_new, -len(rated_texts[dialogue]), draw(_SEED, min(texts[dialogue]))
+
+    order = sorted(texts, key=turn)
     # Each half's dialogues, and then its rated texts.
     sizes, drawn = {False: (0, 0), True: (0, 0)}, []
     for dialogue in order:
@@ -142,16 +144,22 @@ def split(db: Database, rated: list[RatedCase], lessons: Collection[str]) -> Hal
 
 
 def _check_size(development: Collection[str], held_out: Collection[str], texts: dict[str, set[str]]) -> None:
+    groups = len(development), len(held_out)
+    sizes = [sum(len(texts[dialogue]) for dialogue in half) for half in (development, held_out)]
     lacking = sum(
-        max(0, MIN_DIALOGUES - sum(len(texts[dialogue]) for dialogue in half), MIN_GROUPS_A_SIDE - len(half))
-        for half in (development, held_out)
+        max(0, MIN_DIALOGUES - size, MIN_GROUPS_A_SIDE - n) for size, n in zip(sizes, groups, strict=True)
     )
-    if lacking:
-        raise MedreviewError(
-            f"Too few dialogues are rated. An honest test needs {MIN_DIALOGUES} to learn from and "
-            f"{MIN_DIALOGUES} held out, and there are {len(development):,} and {len(held_out):,}. "
-            f"Have clinicians rate {count(lacking, 'more dialogue')}."
-        )
+    if not lacking:
+        return
+    needs = (
+        f"{MIN_DIALOGUES} to learn from and {MIN_DIALOGUES} held out, and there are {sizes[0]} and {sizes[1]}"
+    )
+    if sum(sizes) > sum(groups):
+        needs += f". Each also needs {MIN_GROUPS_A_SIDE} groups, and they have {groups[0]} and {groups[1]}"
+    raise MedreviewError(
+        f"Too few dialogues are rated. An honest test needs {needs}. "
+        f"Have clinicians rate {count(lacking, 'more dialogue')}."
+    )
 
 
 def examples_from(development: list[RatedCase], dimensions: list[Dimension], wanted: int) -> list[RatedCase]:
