@@ -2,7 +2,7 @@
 
 from medreview.api.access import Caller, operation
 from medreview.api.judges import vet
-from medreview.audits.blinding import note_seen
+from medreview.audits.blinding import note_examples_seen, note_seen
 from medreview.errors import MedreviewError
 from medreview.jobs import control
 from medreview.jobs.choosing import from_file
@@ -38,6 +38,7 @@ def messages(caller: Caller, described: JudgeFile, chosen: ChosenOutput) -> list
     """Exactly what this judge would be sent. A baseline is sent nothing."""
     recipe = recipe_of(described)
     task, case = _find(caller.db, chosen)
+    note_examples_seen(caller.db, caller.viewer, recipe.examples)
     return JudgePrompt(task, recipe).messages(case.item, case.output.text) if recipe.prompt else []
 
 

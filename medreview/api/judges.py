@@ -5,13 +5,14 @@ from medreview.analysis.past_tests import PastTest, past_tests
 from medreview.analysis.probes import ProbeResult, results_of_judge
 from medreview.analysis.track_record import TrackRecord, track_record
 from medreview.api.access import Caller, operation
+from medreview.audits.blinding import note_examples_seen
 from medreview.errors import MedreviewError
 from medreview.judging import library
 from medreview.judging.judge_files import recipe_of
 from medreview.judging.library import Edit
 from medreview.models.providers import ModelChoice
 from medreview.presentation.track_record import in_a_few_words
-from medreview.records import Judge, JudgeFile, ProbeJudge, Record, RunJudge, SavedJudge
+from medreview.records import Judge, JudgeExample, JudgeFile, ProbeJudge, Record, RunJudge, SavedJudge
 from medreview.store.database import Database
 
 
@@ -99,6 +100,14 @@ def version(caller: Caller, reference: str) -> JudgeVersion:
         parent=library.parent_of(caller.db, saved),
         tests=past_tests(caller.db, saved.judge),
     )
+
+
+@operation("admin")
+def examples(caller: Caller, reference: str) -> list[JudgeExample]:
+    """For showing. The caller is no longer blind to the outputs that they came from."""
+    shown = library.as_file(caller.db, library.get(caller.db, reference)).examples
+    note_examples_seen(caller.db, caller.viewer, shown)
+    return shown
 
 
 @operation("admin")

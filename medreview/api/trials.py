@@ -8,7 +8,6 @@ from medreview.analysis.evidence import find_scope
 from medreview.analysis.summary import detail
 from medreview.analysis.trial import TrialResult, trial_result
 from medreview.api.access import Caller, operation
-from medreview.audits.blinding import note_seen
 from medreview.errors import MedreviewError
 from medreview.jobs import improving, probing, trials
 from medreview.jobs.forecast import Forecast
@@ -168,11 +167,7 @@ def preview_improving(caller: Caller, request: ImproveRequest) -> Forecast:
 
 @operation("admin")
 def improve(caller: Caller, request: ImproveRequest) -> Job:
-    """Whoever puts examples into a judge can read their ratings there."""
-    attempt = _checked_attempt(caller, request)
-    job = attempt.begin()
-    note_seen(caller.db, caller.viewer, [case.output.id for case in attempt.examples])
-    return job
+    return _checked_attempt(caller, request).begin()
 
 
 @operation("admin")

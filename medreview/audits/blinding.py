@@ -17,7 +17,7 @@ from collections.abc import Iterable
 from medreview.audits.rating import RaterSession
 from medreview.errors import NotAllowed
 from medreview.models.baselines import planted_error
-from medreview.records import Item, Labels, RatingForm, Record, Rubric, SampleEntry, TaskSpec
+from medreview.records import Item, JudgeExample, Labels, RatingForm, Record, Rubric, SampleEntry, TaskSpec
 from medreview.store import audit_queries, output_queries, rating_queries, run_queries
 from medreview.store.changes import insert
 from medreview.store.database import Database
@@ -54,6 +54,12 @@ def note_seen(db: Database, viewer: str, output_ids: list[str]) -> None:
         if unblindings := audit_queries.new_unblindings(db, viewer, output_ids):
             outputs = [unblinding.output for unblinding in unblindings]
             db.write(insert(unblindings), refers_to=output_queries.with_outputs(db, outputs))
+
+
+def note_examples_seen(db: Database, viewer: str, examples: list[JudgeExample]) -> None:
+    """A judge's example shows what clinicians gave an output, which it names only by its texts."""
+    for example in examples:
+        note_seen(db, viewer, output_queries.with_texts(db, example.input, example.output))
 
 
 def after_save(session: RaterSession, position: int) -> Revealed | None:

@@ -78,7 +78,7 @@ class Attempt:
             lessons |= lessons_in(judge.file) | lesson_queries.lessons_of(db, judge.recipe.id)
         self._halves: Halves = halves.split(db, self._rated, lessons)
         development = [case for case in self._rated if case.dialogue in self._halves.development]
-        self.examples = halves.examples_from(development, self._dimensions, request.examples)
+        self._examples = halves.examples_from(development, self._dimensions, request.examples)
 
     @property
     def _dimensions(self) -> list[Dimension]:
@@ -132,7 +132,7 @@ class Attempt:
             old_spec=old.spec,
             name=old.file.name,
             teacher=self._teacher.spec if self._teacher else None,
-            examples=[halves.as_example(case, self._dimensions) for case in self.examples],
+            examples=[halves.as_example(case, self._dimensions) for case in self._examples],
         )
 
 

@@ -89,6 +89,12 @@ def texts(db: Database, output_id: str) -> tuple[str, str, str]:
     return row
 
 
+def with_texts(db: Database, source: str, text: str) -> list[str]:
+    """The ids of the outputs, in any run, that have this input and this text."""
+    sql = f"SELECT o.id FROM {ITEM_OF_OUTPUT} WHERE o.text = ? AND i.input = ?"
+    return [output for (output,) in db.rows(sql, text, source)]
+
+
 def source_ids(db: Database, run_id: str) -> dict[str, str]:
     """For each output, its item's id in the data that it came from."""
     return dict(db.rows(f"SELECT o.id, i.source_id FROM {ITEM_OF_OUTPUT} WHERE o.run = ?", run_id))

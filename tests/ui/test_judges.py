@@ -20,7 +20,7 @@ from medreview.ui.views.judges import (
     table_with_evidence,
 )
 from tests.endpoint import verdict
-from tests.rated import Rater, new_audit
+from tests.rated import Rater, new_audit, stored_run
 
 STRICT = JudgeFile(name="strict", model="openai:judge-a", guidelines=["Be <b>strict</b>."])
 
@@ -34,7 +34,7 @@ def test_an_edit_is_offered_a_test_until_it_has_had_one(admin, tmp_path):
     assert "Be &lt;b&gt;strict" in first
     assert not any(text in first for text in ("Test it against", "patients"))
     assert all(text in second for text in ("judge=strict%401&amp;candidate=strict%402", "patients"))
-    assert "private" not in second.partition("<details")[0]
+    assert "private" not in second
     exported = write_download(admin, {"what": "judge", "id": "strict@2"}, tmp_path)
     assert tomllib.loads(exported.read_text())["examples"][0]["input"] == example.input
 
@@ -75,3 +75,12 @@ def test_a_try_sends_what_was_shown_and_stores_only_that_it_unblinded(admin, end
     assert not admin.db.count(Judgment)
     with pytest.raises(MedreviewError, match="from 1 to 3"):
         judge_preview.messages(lead, described, ChosenOutput(run=run, number=4))
+
+
+def test_reading_a_judges_examples_unblinds_the_reader(admin, workspace):
+    run, lead = stored_run(admin.db, 3), Caller(workspace, name="lead")
+    example = JudgeExample(input="Dialogue 1", output="Summary 1", scores={"accuracy": 2})
+    judges.save(admin, STRICT.but(examples=[example]))
+    assert "Summary 1" not in one_judge(lead, {"id": "strict"}).html and not admin.db.count(Unblinding)
+    assert "Summary 1" in one_judge(lead, {"id": "strict", "examples": "1"}).html
+    assert [(seen.viewer, seen.output) for seen in admin.db.find(Unblinding)] == [("lead", f"{run}-1-0")]

@@ -113,7 +113,7 @@ def _row(run: Run, case: Case, marks: list[str], task: str) -> dict[str, Any]:
     item, output, _ = case
     reward, by_judge = rewards_of(run, case)
     info = _info(run, item)
-    if run.judges:
+    if run.panel:
         given = case.in_order(run)
         valid = [score for score in by_judge.values() if score is not None]
         judges = [_judge(run, name, given.get(name), score) for name, score in by_judge.items()]

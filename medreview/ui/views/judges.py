@@ -90,6 +90,7 @@ def one_judge(caller: Caller, query: Query) -> ViewReply:
         key,
         saved=saved,
         file=version.file,
+        examples=judges.examples(caller, key) if "examples" in query else [],
         newer=versions[0] if versions[0] != saved else None,
         versions=versions,
         offer=offer,
