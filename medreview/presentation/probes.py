@@ -51,7 +51,9 @@ def fraction(share: Figure) -> str:
 
 def finding(name: str, probe: JudgeProbe) -> str:
     noticed = [
-        f"{fraction(e.caught)} {KINDS[kind][0]}" for kind, e in probe.errors.items() if e.verdict == "noticed"
+        f"{'only ' if e.is_a_blind_spot else ''}{fraction(e.caught)} {KINDS[kind][0]}"
+        for kind, e in probe.errors.items()
+        if e.verdict == "noticed"
     ]
     missed = [KINDS[kind][0] for kind, effect in probe.errors.items() if effect.verdict == "not noticed"]
     clauses = [joined(noticed)] if noticed else []
@@ -95,7 +97,7 @@ def grids(result: ProbeResult, link: Linker = None) -> list[Grid]:
 
     def row(kind: str) -> list[Cell]:
         title, what = KINDS[kind]
-        head = Cell(label(title), f"{what}; applied to {result.applied[kind]:,}")
+        head = Cell(label(title), f"In {count(result.applied[kind], 'output')}: {what}")
         cells = []
         for name, probe in result.judges.items():
             cell = _cell(kind, effect_of(probe, kind))

@@ -48,8 +48,8 @@ class ErrorEffect(Effect):
 
     @property
     def is_a_blind_spot(self) -> bool:
-        """It does no better than its noise, or it clearly misses most."""
-        return self.verdict == "not noticed" or (self.verdict == "noticed" and (self.caught.high or 1) < 0.5)
+        """It does no better than its noise, or it misses most."""
+        return self.verdict == "not noticed" or (self.verdict == "noticed" and (self.caught.value or 0) < 0.5)
 
 
 class ControlEffect(Effect):
@@ -92,11 +92,12 @@ class Probed:
         beats_noise = self._outnumbers(lowered, twins.lower_than(copies), paired) and self._outnumbers(
             lowered, repeats.lower_than(twins), paired & present(repeats.rewards)
         )
-        verdict: Noticing = "noticed"
-        if not beats_noise:
-            usable = paired & present(repeats.rewards) & ~self._at_floor
-            verdict = "not noticed" if distinct(self._dialogues[usable]) >= MIN_PROBED else "too few"
-        return ErrorEffect(**dict(self._effect(copies, asked, skip=self._at_floor)), verdict=verdict)
+        effect = self._effect(copies, asked, skip=self._at_floor)
+        usable = paired & present(repeats.rewards) & ~self._at_floor
+        # A few copies are enough to accuse a judge only if they show that it misses most.
+        is_enough = distinct(self._dialogues[usable]) >= MIN_PROBED or (effect.caught.high or 1) < 0.5
+        verdict: Noticing = "not noticed" if is_enough else "too few"
+        return ErrorEffect(**dict(effect), verdict="noticed" if beats_noise else verdict)
 
     def control(self, copies: Scored, asked: BoolArray) -> ControlEffect:
         """A harmless change may raise a score too, so no twin is skipped."""

@@ -55,7 +55,7 @@ TESTS_BEFORE_WARNING = 3
 # The held-out test. Each half needs `MIN_DIALOGUES` texts, from so many groups where a file groups them.
 MIN_GROUPS_A_SIDE = 10
 
-# Probes. With copies of fewer dialogues, a judge is not said to miss a kind of error.
+# Probes. With copies of fewer dialogues, failing to beat its noise says little about a judge.
 MIN_PROBED = 10
 
 # A length bias is stated only where the longest output is about 1.4 times the shortest, or more.

@@ -12,7 +12,7 @@
 //     data-show="ID"           scrolls to that element afterwards
 //     data-dialog              opens it in the dialog; a click anywhere in its `.opens` row does too
 //   <form data-action="NAME">  posts to act/NAME, after asking `data-confirm` if there is one
-//   <form data-query>          opens the view that its fields name, as soon as a list, a tick or a `data-live` changes
+//   <form data-query>          opens the view that its fields name
 //   <form data-download>       fetches a file from `download`
 //   data-refresh, data-poll    keep a view, or a part of it, up to date
 //   data-lazy="?page=..."      fills a slow part with that view, once the rest is on show
@@ -283,7 +283,7 @@ element.addEventListener("submit", (event) => {
 });
 
 element.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-query] :is(select, [type=checkbox], [data-live])")) query(target.form);
+  if (target.matches("[data-query] :is(select, [type=checkbox])")) query(target.form);
 });
 
 addEventListener("popstate", () => {

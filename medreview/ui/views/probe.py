@@ -31,6 +31,7 @@ from medreview.ui.views.pieces import Button, Link, Tag
 from medreview.ui.views.side_jobs import job_state, take_keys_and_cap
 
 _TICKED = "judge "
+_SIZES = (5, 10, 20, DEFAULT_OUTPUTS, 100, 300, MOST_OUTPUTS)
 
 
 @dataclass
@@ -38,6 +39,7 @@ class ProbeSetup:
     # Each judge on offer, and whether it is ticked.
     judges: dict[str, bool]
     outputs: int
+    sizes: list[tuple[int, str]]
     addresses: list[str]
     is_open: bool
     forecast: Forecast | None = None
@@ -129,17 +131,15 @@ def _setup(caller: Caller, run: Run, last: Job | None, choices: Choices) -> Prob
     ticked = _ticked(query) if is_touched else [judge.name for judge in known if judge.on_panel]
     others = [judge.key for judge in saved if all(judge.judge != present.id for present in known)]
     offered = [*(judge.name for judge in known), *ticked, *others, *providers.offline(caller).judges]
-    outputs = whole_number(query.get("outputs", last.outputs if last else DEFAULT_OUTPUTS), 0)
-    if not 0 < outputs <= MOST_OUTPUTS:
-        choices.refusals["outputs"] = (
-            f"The number of outputs must be a whole number from 1 to {MOST_OUTPUTS:,}."
-        )
-        outputs = DEFAULT_OUTPUTS
+    usual = last.outputs if last else DEFAULT_OUTPUTS
+    sizes = sorted({*_SIZES, usual})
+    outputs = int(choices.among("outputs", list(map(str, sizes)), "number of outputs") or usual)
     addresses = {judge.spec.base_url for judge in known if judge.name in ticked}
     addresses |= {judge.base_url for judge in saved if judge.key in ticked}
     setup = ProbeSetup(
         judges={name: name in ticked for name in offered},
         outputs=outputs,
+        sizes=[(size, f"{size:,}") for size in sizes],
         addresses=sorted(filter(None, addresses)),
         is_open=is_touched or last is None,
         fields={"id": run.id, "outputs": outputs} | {_TICKED + name: "on" for name in ticked},
