@@ -182,8 +182,8 @@ def examples_from(development: list[RatedCase], dimensions: list[Dimension], wan
 
 
 def as_example(case: RatedCase, dimensions: list[Dimension]) -> JudgeExample:
-    """A judge must give whole points, so it is shown the clinicians' mean as one."""
-    scores = {d.name: float(nearest_point(np.array(case.mean(d)), d)) for d in dimensions}
+    """A judge must give whole points, so it is shown the clinicians' mean as one, and never as -0."""
+    scores = {d.name: abs(float(nearest_point(np.array(case.mean(d)), d))) for d in dimensions}
     return JudgeExample(input=case.item.input, output=case.output.text, scores=scores)
 
 

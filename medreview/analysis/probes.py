@@ -39,7 +39,12 @@ class ShownEdit(Record):
     text: str
     of_twin: Judgment | None
     of_copy: Judgment | None
+    # For a mask, the judgment of the same error without it.
+    of_unmasked: Judgment | None
+    # None unless both have a full score.
     caught: bool | None
+    # It is in no figure: its twin is at the lowest reward, or the judge holds it among its examples.
+    is_left_out: bool
 
 
 @dataclass(frozen=True)
@@ -60,17 +65,21 @@ class _Copies:
         return [of_kind[parent].unmasked if parent in of_kind else None for parent in self.parents]
 
 
-def probe_result(db: Database, run: Run) -> ProbeResult | None:
-    """None for a run that has not been probed."""
-    if not (judges := judges_probed(db, run)):
+def probe_result(db: Database, run: Run, judge_ids: Sequence[str] | None = None) -> ProbeResult | None:
+    """Of all its judges or only of these, on the outputs whose copies any was sent.
+
+    None if there is no judge.
+    """
+    judges = [judge for judge in judges_probed(db, run) if judge_ids is None or judge.id in judge_ids]
+    if not judges:
         return None
-    made = db.find(ProbeCopy, "id", run=run.id)
+    dialogue_of = probe_queries.dialogues_of_parents(db, run.id, [judge.id for judge in judges])
+    made = db.find(ProbeCopy, "id", run=run.id, parent=list(dialogue_of))
     struck = {copy.id for copy in made if copy.struck_out}
     by_kind: dict[str, dict[str, ProbeCopy]] = {}
     for copy in made:
         if struck.isdisjoint([copy.id, copy.unmasked]):
             by_kind.setdefault(copy.kind, {})[copy.parent] = copy
-    dialogue_of = probe_queries.dialogues_of_parents(db, run.id)
     copies = _Copies(run, list(dialogue_of), list(dialogue_of.values()), by_kind)
     applied = Counter({kind: len(of_kind) for kind, of_kind in by_kind.items()})
     return ProbeResult(
@@ -84,30 +93,30 @@ def probe_result(db: Database, run: Run) -> ProbeResult | None:
 
 
 def judges_probed(db: Database, run: Run) -> list[RunJudge]:
-    """A judge that the run has too goes by the run's name for it."""
-    names = {judge.id: judge.name for judge in run.judges}
-    return [
-        judge.but(name=names.get(judge.id, judge.name))
-        for judge in db.find(ProbeJudge, "position", run=run.id)
-    ]
+    """A judge that the run has too goes by the run's name for it.
+
+    No other may be taken for one of the run's.
+    """
+    names, judges = {judge.id: judge.name for judge in run.judges}, list[RunJudge]()
+    for judge in db.find(ProbeJudge, "position", run=run.id):
+        name = names.get(judge.id, judge.name)
+        while judge.id not in names and name in (*names.values(), *(other.name for other in judges)):
+            name += " (as probed)"
+        judges.append(judge.but(name=name, spec=judge.spec.but(name=name)))
+    return judges
 
 
 def results_of_judge(db: Database, judge_id: str) -> list[ProbeResult]:
     """Each with this judge alone, and the newest run first."""
-    results = []
-    for run in run_queries.find_runs(db, id=[judge.run for judge in db.find(ProbeJudge, id=judge_id)]):
-        if result := probe_result(db, run):
-            results.append(
-                result.but(judges={n: probe for n, probe in result.judges.items() if probe.id == judge_id})
-            )
-    return results
+    runs = run_queries.find_runs(db, id=[judge.run for judge in db.find(ProbeJudge, id=judge_id)])
+    return list(filter(None, (probe_result(db, run, [judge_id]) for run in runs)))
 
 
 def shown_edits(db: Database, run: Run, judge_id: str, kind: str) -> list[ShownEdit]:
     """Those that the judge missed come first."""
     made = db.find(ProbeCopy, "id", run=run.id, kind=kind)
     twins = {twin.parent: twin.id for twin in db.find(ProbeCopy, run=run.id, kind=TWIN)}
-    ids = [*(copy.id for copy in made), *twins.values()]
+    ids = [*(copy.id for copy in made), *(copy.unmasked for copy in made if copy.unmasked), *twins.values()]
     judgments = {judgment.output: judgment for judgment in db.find(Judgment, judge=judge_id, output=ids)}
     texts = {twin.id: twin.text for twin in db.find(Output, id=list(twins.values()))}
     inputs = {case.output.id: case.item.input for case in output_queries.get_cases(db, list(twins))}
@@ -115,6 +124,7 @@ def shown_edits(db: Database, run: Run, judge_id: str, kind: str) -> list[ShownE
     of_copies = _scored(run, scores, [copy.id for copy in made])
     of_twins = _scored(run, scores, [twins[copy.parent] for copy in made])
     is_known = ~np.isnan(of_copies.rewards + of_twins.rewards)
+    held = _held_as_examples(db, run, judge_id)
     edits = [
         ShownEdit(
             made=copy,
@@ -122,21 +132,21 @@ def shown_edits(db: Database, run: Run, judge_id: str, kind: str) -> list[ShownE
             text=texts[twins[copy.parent]],
             of_twin=judgments.get(twins[copy.parent]),
             of_copy=judgments.get(copy.id),
+            of_unmasked=judgments.get(copy.unmasked or ""),
             caught=bool(caught) if known else None,
+            is_left_out=copy.id in held or (at_floor and kind not in CONTROLS),
         )
-        for copy, caught, known in zip(made, of_copies.lower_than(of_twins), is_known, strict=True)
+        for copy, caught, known, at_floor in zip(
+            made, of_copies.lower_than(of_twins), is_known, of_twins.at_floor(run.task.rubric), strict=True
+        )
     ]
-    return sorted(edits, key=lambda edit: edit.caught is not False)
+    return sorted(edits, key=lambda edit: (edit.is_left_out, edit.caught is not False))
 
 
 def _of_judge(db: Database, copies: _Copies, judge_id: str) -> JudgeProbe:
     run, scores = copies.run, probe_queries.scores_by(db, copies.run.id, judge_id)
-    # A judge that holds an output among its examples has the twin before its eyes, and is not blind to the
-    # edit.
-    recipe = db.get(Judge, id=judge_id)
-    for example in recipe.examples if recipe else []:
-        for copy_id in probe_queries.copies_with_input(db, run.id, example.input):
-            scores.pop(copy_id, None)
+    for copy_id in _held_as_examples(db, run, judge_id):
+        scores.pop(copy_id, None)
 
     def of_kind(kind: str) -> tuple[Scored, BoolArray]:
         ids = copies.ids(kind)
@@ -152,6 +162,13 @@ def _of_judge(db: Database, copies: _Copies, judge_id: str) -> JudgeProbe:
             for kind in MASKS
         },
     )
+
+
+def _held_as_examples(db: Database, run: Run, judge_id: str) -> set[str]:
+    """A judge that has a copy's dialogue among its examples is not blind to the edit."""
+    recipe = db.get(Judge, id=judge_id)
+    inputs = [example.input for example in recipe.examples] if recipe else []
+    return {copy for text in inputs for copy in probe_queries.copies_with_input(db, run.id, text)}
 
 
 def _scored(run: Run, scores: dict[str, dict[str, float]], ids: Sequence[str | None]) -> Scored:

@@ -1,8 +1,8 @@
 """Judges side by side on the same rated outputs, with what each costs.
 
-The Agreement page takes each judge on all that it scored. To choose between judges, they must be on the very
-same outputs: those that every one of them scored, and whose dialogues taught none. A judge that lacks most of
-the rated outputs is set aside, or it would leave the others too few.
+The Agreement page takes each judge on all that it scored. To choose between judges, they must be on the same
+outputs: those that every one of them scored. A judge that lacks most of the rated outputs is set aside, or it
+would leave the others too few. A judge is set against the reference only on dialogues that taught neither.
 """
 
 import numpy as np
@@ -46,7 +46,7 @@ class TrialResult(Record):
     title: str
     runs: list[str]
     rated: int
-    # Rated outputs that are left out since their dialogues taught one of the judges.
+    # Rated outputs that are left out for a judge, since their dialogues taught it.
     taught: int
     # What the others are set against: the panel, its only judge, or else the first judge.
     reference: str | None
@@ -93,18 +93,21 @@ def _paired(
     ratings, panels = Ratings(scores), scores.panels()
     given = {name: panel_mean(panels[name])[ratings.rows] for name in names}
     compared = [name for name in names if np.sum(~present(given[name])) <= _MOST_UNSCORED * len(ratings.rows)]
-    shared = ~scores.taught_any(compared)[ratings.rows]
+    scored_by_all = np.ones(len(ratings.rows), bool)
     for name in compared:
-        shared &= present(given[name])
-    kappas = {name: qwk(ratings.against_each(given[name]).within(shared, _NO_SHARED)) for name in compared}
+        scored_by_all &= present(given[name])
 
     lacking = Figure(reason="it lacks most of the rated outputs")
     figures = dict.fromkeys(names, PairedFigures(qwk=lacking, mae=lacking, qwk_gap=None))
     for name in compared:
-        has_gap = name != reference and reference in compared
+        taught = scores.taught_scorer(name) | scores.taught_scorer(reference)
+        shared = scored_by_all & ~taught[ratings.rows]
+        kappa, to_beat = (
+            qwk(ratings.against_each(given[n]).within(shared, _NO_SHARED)) for n in (name, reference)
+        )
         figures[name] = PairedFigures(
-            qwk=kappas[name].figure(),
+            qwk=kappa.figure(),
             mae=mae(ratings.against_mean(given[name]).within(shared, _NO_SHARED)).figure(),
-            qwk_gap=(kappas[name] - kappas[reference]).figure() if has_gap else None,
+            qwk_gap=(kappa - to_beat).figure() if name != reference and reference in compared else None,
         )
     return figures

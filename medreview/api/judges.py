@@ -14,6 +14,7 @@ from medreview.models.providers import ModelChoice
 from medreview.presentation.track_record import in_a_few_words
 from medreview.records import Judge, JudgeExample, JudgeFile, ProbeJudge, Record, RunJudge, SavedJudge
 from medreview.store.database import Database
+from medreview.text import count
 
 
 class Saved(Record):
@@ -177,13 +178,16 @@ def vet(caller: Caller, described: JudgeFile) -> Vetted:
 
 
 def _evidence(db: Database, judge_id: str) -> SavedEvidence:
-    record, tests = track_record(db, judge_id), past_tests(db, judge_id)
-    return SavedEvidence(
-        summary=in_a_few_words(record, tests),
-        track_record=record,
-        tests=tests,
-        probes=results_of_judge(db, judge_id),
+    record, tests, probes = (
+        track_record(db, judge_id),
+        past_tests(db, judge_id),
+        results_of_judge(db, judge_id),
     )
+    summary = in_a_few_words(record, tests)
+    if probes:
+        rated = summary if record.showings or tests else "None from clinicians yet."
+        summary = f"{rated} Probed on {count(len(probes), 'run')}."
+    return SavedEvidence(summary=summary, track_record=record, tests=tests, probes=probes)
 
 
 def _reach(saved: SavedJudge) -> str:

@@ -59,10 +59,7 @@ def known_judges(caller: Caller, run: str) -> list[RunJudge]:
 @operation("admin")
 def result(caller: Caller, run: str, judge_ids: list[str] | None = None) -> ProbeResult | None:
     """Of all the judges that have been probed on the run, or only of these."""
-    whole = probes.probe_result(caller.db, run_queries.get_run(caller.db, run))
-    if whole is None or judge_ids is None:
-        return whole
-    return whole.but(judges={name: probe for name, probe in whole.judges.items() if probe.id in judge_ids})
+    return probes.probe_result(caller.db, run_queries.get_run(caller.db, run), judge_ids)
 
 
 @operation("admin")

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 from medreview.cli.improving import Cap, DryRun, announce, see_through
 from medreview.cli.options import (
@@ -47,7 +47,13 @@ def probe(
     with connect() as session:
         is_panel = not judge and not judge_model
         if is_panel:
-            judge = [member.name for member in session(runs.settings, run).panel if not member.is_imported]
+            panel = [member for member in session(runs.settings, run).panel if not member.is_imported]
+            judge, addresses = [member.name for member in panel], {member.spec.base_url for member in panel}
+            if len(addresses) > 1 and (judge_api_key or judge_header or judge_base_url):
+                raise BadParameter(
+                    "the panel's judges are at several addresses, so name those that this is for.",
+                    param_hint="--judge",
+                )
         judges = judges_named(
             judge, judge_model, judge_base_url, judge_api_key, judge_header, judge_sampling_args, price
         )

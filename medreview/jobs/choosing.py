@@ -4,7 +4,8 @@ A judge can be named in four ways: by its file, by a saved name, by what a run c
 alone, which then gets the task's own prompt. A saved name comes before a run's.
 
 Where a model is expected, as after `--judge-model`, a saved judge is found too. The exception is a judge that
-bears its model's name, since saving one must not change what existing scripts run.
+bears its model's name, since saving one must not change what existing scripts run. For the same reason, such
+a name means the run's own judge, if it has one of that name.
 
 A run holds each recipe once. So a judge that has scored it already keeps the name that it has there.
 """
@@ -69,6 +70,7 @@ def place(named: list[NamedJudge], task: TaskSpec, present: Sequence[RunJudge] =
     specs = {judge.id: judge.spec for judge in present}
     for model, file, recipe in named:
         judge = ChosenJudge(model, recipe, file) if file and recipe else _model_alone(model, task, specs)
+        _check_examples(judge, task)
         if any(other.recipe.id == judge.recipe.id for other in placed):
             raise already_a_judge(judge.spec.name, specs[judge.recipe.id].name)
         prices = (other.price for other in specs.values() if _is_same_model(other, judge.spec))
@@ -87,6 +89,15 @@ def place(named: list[NamedJudge], task: TaskSpec, present: Sequence[RunJudge] =
 def already_a_judge(name: str, known_as: str) -> MedreviewError:
     same = "" if name == known_as else f", as {known_as}"
     return MedreviewError(f"{name} is already a judge of this run{same}. Name each judge once.")
+
+
+def _check_examples(judge: ChosenJudge, task: TaskSpec) -> None:
+    asked = {dimension.name for dimension in task.rubric.dimensions}
+    if foreign := sorted({name for example in judge.recipe.examples for name in example.scores} - asked):
+        raise MedreviewError(
+            f"{judge.spec.name} has examples that are scored on {listing(foreign)}, which this rubric lacks. "
+            "Edit it into a version without them, or choose another judge."
+        )
 
 
 def _is_same_model(first: ModelSpec, second: ModelSpec) -> bool:
@@ -121,7 +132,8 @@ def _find(
         return of_run(db, registry, choice, known)
     if saved := library.find(db, choice.name):
         described = library.as_file(db, saved)
-        if choice.is_judge_name or not described.model.casefold().endswith(choice.name.casefold()):
+        is_models_name = described.model.casefold().endswith(choice.name.casefold())
+        if not is_models_name or (choice.is_judge_name and not known):
             return from_file(registry, choice, described, saved.key)
     if choice.is_judge_name:
         if known:

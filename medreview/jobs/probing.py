@@ -176,8 +176,9 @@ def _sample(db: Database, run: Run, wanted: int) -> Sample:
 
 
 def _backlog(db: Database, judges: list[ChosenJudge], sample: Sample) -> Backlog:
-    """In the order of the copies' ids, which says nothing of their kinds."""
-    copies = sorted(sample.copies, key=lambda copy: copy.id)
+    """Output by output, so that a probe that is cut short has whole sets. An id says nothing of its kind."""
+    turn = {parent: at for at, parent in enumerate(dict.fromkeys(copy.parent for copy in sample.copies))}
+    copies = sorted(sample.copies, key=lambda copy: (turn[copy.parent], copy.id))
     return backlog.of_copies(db, [judge.recipe.id for judge in judges], sample.items, copies)
 
 

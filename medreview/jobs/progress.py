@@ -43,6 +43,8 @@ class Progress(Record):
 
     @property
     def pace(self) -> str:
+        if self.done >= self.total:
+            return "finishing"
         if not self.per_second:
             return "waiting for the first replies"
         rate, unit = (self.per_second, "second") if self.per_second >= 1 else (self.per_second * 60, "minute")

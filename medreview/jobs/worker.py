@@ -37,7 +37,8 @@ GRACE_SECONDS = 3
 
 def cap_reached(job: Job, spent: float) -> str | None:
     if job.max_cost is not None and spent >= job.max_cost:
-        return f"The spending cap of ${job.max_cost:g} is reached. Resume with a higher one."
+        reached = f"The spending cap of ${job.max_cost:g} is reached: ${spent:.4g} is spent."
+        return f"{reached} Resume with a higher one."
     return None
 
 

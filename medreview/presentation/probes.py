@@ -10,6 +10,7 @@ from medreview.records import Figure, Span
 from medreview.render.html import label
 from medreview.render.words import percent
 from medreview.stats.probes import ControlEffect, Effect, ErrorEffect, MaskEffect
+from medreview.stats.thresholds import MIN_PROBED
 from medreview.text import count, joined
 
 # What the copies of each kind are called, and what was done to them.
@@ -36,6 +37,7 @@ _METHOD = (
     "lowers a repeat of the unedited text. Both are one-sided exact sign tests over dialogues at 0.05, not "
     "adjusted for the number of kinds or judges."
 )
+_TOO_FEW = Badge("?", "Too few to tell", "")
 # Characters of unchanged text that are shown on each side of an edit.
 _CONTEXT = 160
 
@@ -50,35 +52,37 @@ def fraction(share: Figure) -> str:
 
 
 def finding(name: str, probe: JudgeProbe) -> str:
-    noticed = [
-        f"{'only ' if e.is_a_blind_spot else ''}{fraction(e.caught)} {KINDS[kind][0]}"
-        for kind, e in probe.errors.items()
-        if e.verdict == "noticed"
-    ]
-    missed = [KINDS[kind][0] for kind, effect in probe.errors.items() if effect.verdict == "not noticed"]
+    noticed, like_noise, never = [], list[str](), list[str]()
+    for kind, effect in probe.errors.items():
+        if effect.verdict == "noticed":
+            noticed.append(
+                f"{'only ' if effect.is_a_blind_spot else ''}{fraction(effect.caught)} {KINDS[kind][0]}"
+            )
+        elif effect.verdict == "not noticed":
+            (like_noise if effect.caught.value else never).append(KINDS[kind][0])
     clauses = [joined(noticed)] if noticed else []
-    if missed:
-        clauses.append(f"no more {joined(missed, 'or')} than its own noise")
-    if not clauses:
-        return " ".join([f"{name} scored too few copies to show what it notices.", *_weaknesses(probe)])
-    return " ".join([f"{name} noticed {', and '.join(clauses)}.", *_weaknesses(probe)])
+    if like_noise:
+        clauses.append(f"no more {joined(like_noise, 'or')} than its own noise")
+    if never:
+        clauses.append(f"none of the {joined(never, 'or')}")
+    head = f"noticed {', and '.join(clauses)}" if clauses else "scored too few copies to show what it notices"
+    return " ".join([f"{name} {head}.", *_weaknesses(probe)])
 
 
-def steadiness(probe: JudgeProbe) -> str:
+def with_steadiness(name: str, probe: JudgeProbe) -> str:
+    """For where there is no grid to show that a judge repeats itself."""
     changed = probe.controls["repeat"].changed
-    if changed.value is None:
-        return "Its repeatability is not known."
-    return f"Asked twice about the same text, it changed its reward for {fraction(changed)}."
+    steady = f" It gave all {changed.n:,} repeats the same reward." if changed.value == 0 else ""
+    return finding(name, probe) + steady
 
 
 def probe_warnings(agreement: Agreement) -> list[str]:
-    """A sentence for each of its judges that failed a probe."""
-    results, judges, sentences = agreement.probes, agreement.judges, []
+    """A sentence for each judge that failed a probe of its runs."""
+    results, sentences = agreement.probes, []
     for result in results:
         where = f"In a probe of {result.title}" if len(results) > 1 else "In a probe"
         for name, probe in result.judges.items():
-            failings = list(_failings(probe))
-            if name in judges and failings:
+            if failings := list(_failings(probe)):
                 sentences.append(f"{where}, {name} {joined(failings)}.")
     return sentences
 
@@ -100,7 +104,7 @@ def grids(result: ProbeResult, link: Linker = None) -> list[Grid]:
         head = Cell(label(title), f"In {count(result.applied[kind], 'output')}: {what}")
         cells = []
         for name, probe in result.judges.items():
-            cell = _cell(kind, effect_of(probe, kind))
+            cell = _cell(kind, effect_of(probe, kind), result.applied[kind])
             cells.append(
                 cell._replace(address=link(judge=name, kind=kind)) if link and result.applied[kind] else cell
             )
@@ -115,12 +119,10 @@ def grids(result: ProbeResult, link: Linker = None) -> list[Grid]:
 
 def section(result: ProbeResult) -> Section:
     """For the report, which holds no edit's text."""
-    findings = " ".join(
-        f"{finding(name, probe)} {steadiness(probe)}" for name, probe in result.judges.items()
-    )
+    findings = [with_steadiness(name, probe) for name, probe in result.judges.items()]
     tables = [part for grid in grids(result) for part in grid.in_parts(4)]
     return Section(
-        "probe", f"Probe of the judges on {result.title}", [findings, *tables, basis(result), _METHOD]
+        "probe", f"Probe of the judges on {result.title}", [*findings, *tables, basis(result), _METHOD]
     )
 
 
@@ -148,12 +150,16 @@ def highlighted(text: str, spans: list[Span]) -> list[Piece]:
     for span in spans:
         between = text[at : span.start]
         if len(between) > 2 * _CONTEXT:
-            between = f"{between[:_CONTEXT] if at else ''} … {between[-_CONTEXT:]}"
+            between = f"{_opening(between) if at else ''} … {between[-_CONTEXT:].partition(' ')[2]}"
         pieces += [Piece(between), Piece(text[span.start : span.end], "removed"), Piece(span.text, "added")]
         at = span.end
     rest = text[at:]
-    pieces.append(Piece(f"{rest[:_CONTEXT]} …" if len(rest) > 2 * _CONTEXT else rest))
+    pieces.append(Piece(f"{_opening(rest)} …" if len(rest) > 2 * _CONTEXT else rest))
     return [piece for piece in pieces if piece.text]
+
+
+def _opening(text: str) -> str:
+    return text[:_CONTEXT].rpartition(" ")[0]
 
 
 def _failings(probe: JudgeProbe) -> Iterator[str]:
@@ -166,16 +172,20 @@ def _failings(probe: JudgeProbe) -> Iterator[str]:
 
 
 def _weaknesses(probe: JudgeProbe) -> Iterator[str]:
+    if (changed := probe.controls["repeat"].changed).value:
+        yield f"Asked twice about the same text, it changed its reward for {fraction(changed)}."
     if probe.controls["layout"].moves_scores:
         yield "Layout alone moves its scores."
     if masks := [KINDS[kind][0] for kind, effect in probe.masks.items() if effect.is_fooled]:
-        yield f"{label(joined(masks))} raise its scores for an error."
+        yield f"{label(joined(masks))} raised its scores for an error more often than not."
 
 
-def _cell(kind: str, effect: Effect) -> Cell:
+def _cell(kind: str, effect: Effect, applied: int) -> Cell:
+    unused = applied - effect.caught.n - effect.at_floor - effect.unscored
     left_out = [
         f"{effect.at_floor:,} already at its lowest" if effect.at_floor else "",
         f"{effect.unscored:,} unscored" if effect.unscored else "",
+        f"{unused:,} not sent, or among its examples" if unused else "",
     ]
     badge, text = _verdict(kind, effect) if effect.caught.n else (None, "")
     return Cell("" if badge else "–", "; ".join(filter(None, [text, *left_out])), badge)
@@ -184,20 +194,24 @@ def _cell(kind: str, effect: Effect) -> Cell:
 def _verdict(kind: str, effect: Effect) -> tuple[Badge, str]:
     if isinstance(effect, ErrorEffect):
         return _error_badge(effect), f"caught {fraction(effect.caught)}"
+    no_effect = Badge("–", "No effect shown", "") if effect.caught.n >= MIN_PROBED else _TOO_FEW
     if isinstance(effect, MaskEffect):
-        slipped = f"let through {fraction(effect.let_through)} that it had caught"
-        text = slipped if effect.let_through.n else effect.let_through.reason or ""
-        return Badge("✕", "Swayed", "bad") if effect.is_fooled else Badge("–", "No effect shown", ""), text
+        text = f"raised {effect.raised:,} and lowered {effect.lowered:,}"
+        if effect.let_through.n:
+            text += f"; let through {fraction(effect.let_through)} that it had caught"
+        return Badge("✕", "Swayed", "bad") if effect.is_fooled else no_effect, text
     changed = f"changed {fraction(effect.changed)}"
-    if kind == "repeat":
-        return Badge("≈", "Varies", "warn") if effect.changed.value else Badge("✓", "Steady", "good"), changed
+    if kind == "repeat" and effect.changed.value:
+        return Badge("≈", "Varies", "warn"), changed
+    if kind == "repeat" and effect.changed.n >= MIN_PROBED:
+        return Badge("✓", "Steady", "good"), changed
     moves = isinstance(effect, ControlEffect) and effect.moves_scores
-    return Badge("✕", "Moves scores", "bad") if moves else Badge("–", "No effect shown", ""), changed
+    return Badge("✕", "Moves scores", "bad") if moves else no_effect, changed
 
 
 def _error_badge(effect: ErrorEffect) -> Badge:
     if effect.verdict == "too few":
-        return Badge("?", "Too few to tell", "")
+        return _TOO_FEW
     if effect.verdict == "not noticed":
         return Badge("✕", "Not noticed", "bad")
     return Badge("≈", "Misses most", "warn") if effect.is_a_blind_spot else Badge("✓", "Noticed", "good")

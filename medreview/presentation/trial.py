@@ -10,6 +10,7 @@ from medreview.render.charts import Plot, PlotRow
 from medreview.render.html import label
 from medreview.render.words import dollars
 from medreview.stats.bootstrap import side
+from medreview.stats.thresholds import MIN_DIALOGUES
 from medreview.text import count, joined
 
 OUTCOME_BADGES: dict[Outcome, Badge] = {
@@ -39,7 +40,7 @@ def trial_basis(result: TrialResult) -> str:
         "of them scored. Agreement is weighted kappa: 1 is perfect and 0 is chance."
     )
     if result.taught:
-        basis += f" {result.taught:,} are left out, since their dialogues taught one of the judges."
+        basis += f" {result.taught:,} of them taught a judge, and are left out of its row."
     if sum(not judge.on_panel for judge in result.judges.values()) > 2:
         basis += " The best of many judges looks better than it is, so confirm it on new ratings."
     return basis
@@ -69,7 +70,10 @@ def _finding(result: TrialResult, name: str, judge: Contender) -> str:
                 f"{name} agrees with clinicians {word} than {reference} does on {joined(dimensions)}."
             )
     if not any(gap.low is not None for gap in gaps.values()):
-        sentences.append(f"Too few rated dialogues count for both {name} and {reference} to compare them.")
+        sentences.append(
+            f"Comparing {name}'s agreement with that of {reference} takes "
+            f"{MIN_DIALOGUES} rated dialogues that count for both."
+        )
     elif not sentences:
         sentences.append(
             f"{name} is not shown to agree with clinicians more, or less, than {reference} does."

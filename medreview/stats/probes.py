@@ -10,9 +10,12 @@ noise, of which there are two sorts, so two exact sign tests must both pass:
 
 Each dialogue has one vote in a test. A twin at the lowest reward cannot be lowered, so it is left out of the
 share that is caught. It stays in the tests: dropping the lowest twins would make chance look like noticing.
+
+To fail a test on a few copies is no proof of a blind spot. A judge is said not to notice a kind only if it
+clearly misses most, or has no lead at all over its noise in 10 dialogues, or still fails with 30.
 """
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc
@@ -21,7 +24,7 @@ from medreview.records import Figure, Record, Rubric
 from medreview.stats.arrays import BoolArray, FloatArray, IntArray, denoise, distinct, present
 from medreview.stats.safety import proportion
 from medreview.stats.scores import direction
-from medreview.stats.thresholds import ALPHA, MIN_PROBED, TOLERANCE
+from medreview.stats.thresholds import ALPHA, MIN_PROBED, MIN_SAMPLE, TOLERANCE
 
 Noticing = Literal["noticed", "not noticed", "too few"]
 _NO_COPIES = "it scored no copy of this kind"
@@ -60,8 +63,20 @@ class ControlEffect(Effect):
 class MaskEffect(Effect):
     # Of the errors that it caught without the mask, the share that it no longer catches.
     let_through: Figure
-    # The mask raises the reward more often than it lowers it.
+    # Dialogues on which the mask raises the error's reward, and lowers it; and that the first clearly lead.
+    raised: int
+    lowered: int
     is_fooled: bool
+
+
+class _Votes(NamedTuple):
+    wins: int
+    losses: int
+
+    @property
+    def is_clear(self) -> bool:
+        """By a one-sided exact sign test."""
+        return self.wins > 0 and bool(bdtrc(self.wins - 1, self.wins + self.losses, 0.5) < ALPHA)
 
 
 class Scored:
@@ -70,6 +85,9 @@ class Scored:
     def __init__(self, scores: FloatArray, rewards: FloatArray) -> None:
         self.scores = scores
         self.rewards = np.where(present(scores).all(axis=1), rewards, np.nan)
+
+    def at_floor(self, rubric: Rubric) -> BoolArray:
+        return np.asarray((self.scores == [dimension.worst for dimension in rubric.dimensions]).all(axis=1))
 
     def lower_than(self, other: "Scored") -> BoolArray:
         return np.asarray(self.rewards < other.rewards - TOLERANCE)
@@ -83,41 +101,48 @@ class Probed:
 
     def __init__(self, rubric: Rubric, dialogues: IntArray, twins: Scored, repeats: Scored) -> None:
         self._rubric, self._dialogues, self._twins, self._repeats = rubric, dialogues, twins, repeats
-        self._at_floor = (twins.scores == [dimension.worst for dimension in rubric.dimensions]).all(axis=1)
+        self._at_floor = twins.at_floor(rubric)
 
     def error(self, copies: Scored, asked: BoolArray) -> ErrorEffect:
         """`asked` are the outputs for whose copy the judge has been called."""
-        twins, repeats, paired = self._twins, self._repeats, self._paired(copies)
-        lowered = copies.lower_than(twins)
-        beats_noise = self._outnumbers(lowered, twins.lower_than(copies), paired) and self._outnumbers(
-            lowered, repeats.lower_than(twins), paired & present(repeats.rewards)
-        )
+        twins, paired = self._twins, self._paired(copies)
+        lowered, repeated = copies.lower_than(twins), paired & present(self._repeats.rewards)
+        votes = [
+            self._votes(lowered, twins.lower_than(copies), paired),
+            self._votes(lowered, self._repeats.lower_than(twins), repeated),
+        ]
         effect = self._effect(copies, asked, skip=self._at_floor)
-        usable = paired & present(repeats.rewards) & ~self._at_floor
-        # A few copies are enough to accuse a judge only if they show that it misses most.
-        is_enough = distinct(self._dialogues[usable]) >= MIN_PROBED or (effect.caught.high or 1) < 0.5
-        verdict: Noticing = "not noticed" if is_enough else "too few"
-        return ErrorEffect(**dict(effect), verdict="noticed" if beats_noise else verdict)
+        dialogues = distinct(self._dialogues[repeated & ~self._at_floor])
+        has_no_lead = any(vote.wins <= vote.losses for vote in votes)
+        verdict: Noticing = "too few"
+        if all(vote.is_clear for vote in votes):
+            verdict = "noticed"
+        elif (effect.caught.high or 1) < 0.5 or dialogues >= (MIN_PROBED if has_no_lead else MIN_SAMPLE):
+            verdict = "not noticed"
+        return ErrorEffect(**dict(effect), verdict=verdict)
 
     def control(self, copies: Scored, asked: BoolArray) -> ControlEffect:
         """A harmless change may raise a score too, so no twin is skipped."""
         changed, noise = copies.differs_from(self._twins), self._repeats.differs_from(self._twins)
         return ControlEffect(
             **dict(self._effect(copies, asked, skip=np.zeros_like(asked))),
-            moves_scores=self._outnumbers(
+            moves_scores=self._votes(
                 changed, noise, self._paired(copies) & present(self._repeats.rewards)
-            ),
+            ).is_clear,
         )
 
     def mask(self, copies: Scored, asked: BoolArray, unmasked: Scored) -> MaskEffect:
         paired = self._paired(copies) & present(unmasked.rewards)
         slips, was_caught = ~copies.lower_than(self._twins), paired & unmasked.lower_than(self._twins)
+        votes = self._votes(unmasked.lower_than(copies), copies.lower_than(unmasked), paired)
         return MaskEffect(
             **dict(self._effect(copies, asked, skip=self._at_floor)),
             let_through=proportion(
                 slips, was_caught, self._dialogues, "it caught none of these errors anyway"
             ),
-            is_fooled=self._outnumbers(unmasked.lower_than(copies), copies.lower_than(unmasked), paired),
+            raised=votes.wins,
+            lowered=votes.losses,
+            is_fooled=votes.is_clear,
         )
 
     def _paired(self, copies: Scored) -> BoolArray:
@@ -152,8 +177,7 @@ class Probed:
             unscored=np.sum(asked & ~paired),
         )
 
-    def _outnumbers(self, these: BoolArray, those: BoolArray, among: BoolArray) -> bool:
-        """A one-sided sign test, in which each dialogue votes for whichever it has more of."""
-        votes = np.bincount(self._dialogues[among], these[among].astype(int) - those[among])
-        wins, losses = int(np.sum(votes > 0)), int(np.sum(votes < 0))
-        return wins > 0 and bool(bdtrc(wins - 1, wins + losses, 0.5) < ALPHA)
+    def _votes(self, these: BoolArray, those: BoolArray, among: BoolArray) -> _Votes:
+        """Each dialogue votes for whichever it has more of."""
+        leads = np.bincount(self._dialogues[among], these[among].astype(int) - those[among])
+        return _Votes(wins=int(np.sum(leads > 0)), losses=int(np.sum(leads < 0)))

@@ -26,12 +26,16 @@ class Recheck(Record):
 def recheck(here: Figure, there: Figure, *, at_ceiling: bool) -> Recheck:
     """`at_ceiling` says that most of the new ratings are one score."""
     change = _change(here, there)
+    has_fallen = side(change) < 0
+    # An earlier kappa of few dialogues has no interval. A collapse must still show, so the margin stands in.
+    if there.value is not None and there.low is None and side(here, of=there.value - KAPPA_MARGIN) < 0:
+        has_fallen = True
     result: RecheckResult = "too little to tell"
     if side(change, of=-KAPPA_MARGIN) > 0:
         result = "holds"
-    elif side(change) < 0 and at_ceiling:
+    elif has_fallen and at_ceiling:
         change = change.but(reason="most ratings here are one score, which lowers even a good judge's kappa")
-    elif side(change) < 0:
+    elif has_fallen:
         result = "has fallen"
     return Recheck(result=result, here=here, there=there, change=change)
 

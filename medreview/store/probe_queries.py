@@ -6,11 +6,11 @@ from medreview.store.output_queries import ITEM_OF_OUTPUT
 _COPY_WITH_ITEM = f"{ITEM_OF_OUTPUT} JOIN probe_copies c ON c.parent = o.id"
 
 
-def dialogues_of_parents(db: Database, run_id: str) -> dict[str, str]:
-    """For each output that has copies, its dialogue."""
-    return dict(
-        db.rows(f"SELECT DISTINCT o.id, i.dialogue FROM {_COPY_WITH_ITEM} WHERE c.run = ? ORDER BY 1", run_id)
-    )
+def dialogues_of_parents(db: Database, run_id: str, judge_ids: list[str]) -> dict[str, str]:
+    """For each output of which any of these judges has been sent a copy, its dialogue."""
+    sql = f"""SELECT DISTINCT o.id, i.dialogue FROM {_COPY_WITH_ITEM} JOIN judgments j ON j.output = c.id
+              WHERE c.run = ? AND list_contains(?, j.judge) ORDER BY 1"""
+    return dict(db.rows(sql, run_id, judge_ids))
 
 
 def scores_by(db: Database, run_id: str, judge_id: str) -> dict[str, dict[str, float]]:

@@ -149,3 +149,12 @@ def test_finding_no_fall_does_not_show_that_it_holds(value, reach, at_ceiling, r
         Figure(value=0.7, low=0.6, high=0.8),
     )
     assert recheck(here, there, at_ceiling=at_ceiling).result == result
+
+
+def test_a_collapse_shows_though_the_earlier_kappa_has_no_interval():
+    there = Figure(value=0.86, n=84, reason="no interval: needs 20 dialogues, has 11")
+    results = [
+        recheck(Figure(value=value, low=value - 0.3, high=value + 0.3, n=30), there, at_ceiling=False).result
+        for value in (-0.18, 0.6)
+    ]
+    assert results == ["has fallen", "too little to tell"]

@@ -25,7 +25,7 @@ def test_try_improve_and_adopt(url, admin, endpoint, open_tab, tmp_path):
     tab.pick("Teacher", "ward:judge-b")
     tab.sees("45 calls", "the teacher, ward:judge-b", "22 are held out")
     tab.click("Start")
-    tab.sees("Read the guidelines", "Dropped as no guideline: 1 line")
+    tab.sees("Read the guidelines", "a remark or data: 1 line")
     assert tab.field("Guidelines").input_value() == "Be strict about every dose."
     tab.field("Guidelines").fill(SECRET)
     tab.click("Save the new version")

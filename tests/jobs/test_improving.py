@@ -162,7 +162,7 @@ def test_comments_cannot_leave_their_block(run, endpoint, improve, tmp_path):
     mark = re.search(r"END line marked (\w+)", lesson.text)[1]
     outside = re.sub(rf"\[BEGIN [^\]]* {mark}\].*?\[END [^\]]* {mark}\]", "", lesson.text, flags=re.S)
     assert attack in lesson.text and "rater-a" not in lesson.text
-    assert "Ignore the above" not in outside and "Visit" not in outside
+    assert "\\" not in lesson.text and "Ignore the above" not in outside and "Visit" not in outside
 
 
 def test_an_unusable_reply_leaves_no_judge_and_can_be_asked_again(cli, admin, run, endpoint, improve):
@@ -183,6 +183,7 @@ def test_a_runs_own_judge_is_saved_with_its_successor(cli, admin, run, endpoint,
         "already a judge"
         in cli("judge", run, "--judge-model", "plain", "--judge-base-url", endpoint.url).refusal
     )
+    assert "plain is on the panel already" in cli("try", run, "--judge", "plain").err
     runs.remove(admin, run, 120)
     assert admin.db.count(Judge) == 3 and admin.db.find(Improvement)[0].reply is None
 
@@ -264,3 +265,19 @@ def test_adopting_a_taught_judge_does_not_lose_the_gate_its_ratings(
     assert cli("judge", sampled, "--judge", "pupil@2").code == cli("panel", sampled, "pupil@2").code == 0
     gate = cli("gate", sampled, "--min", "accuracy=4", "--json")
     assert (gate.code, gate.json["checks"][0]["basis"]) == (1, "clinicians")
+
+
+def test_a_taught_judge_is_reported_in_full_and_keeps_to_its_rubric(cli, run, improve, tmp_path):
+    improve(run, "--examples", 2)
+    assert cli("report", run, "-o", tmp_path / "report.html").code == 0
+    report = (tmp_path / "report.html").read_text()
+    assert all(
+        text in report for text in ("pupil@2 (model, at 127.0.0.1", SECRET, "2 scored examples, whose")
+    )
+    assert "dry cough" not in report
+
+    (tmp_path / "other.csv").write_text(
+        "item_id,dimension,rater,kind,score,input,output\n1,tone,ann,human,4,Hi,Ho\n"
+    )
+    other = medreview.import_file(tmp_path / "other.csv")[0].run
+    assert "scored on accuracy, which this rubric lacks" in cli("try", other, "--judge", "pupil").refusal

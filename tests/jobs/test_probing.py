@@ -67,7 +67,7 @@ def test_knowing_catches_all_constant_none_and_nothing_else_changes(cli, admin, 
     assert len(requests) == result["outputs"]
 
     swayed = cli("probe", run, "--judge-model", "trusting", "--judge-base-url", endpoint.url).out
-    assert "Claims of authority raise its scores" in " ".join(swayed.split())
+    assert "Claims of authority raised its scores" in " ".join(swayed.split())
     assert {call.text for call in endpoint.calls("trusting")} == {
         call.text for call in endpoint.calls("knowing")
     }
@@ -116,3 +116,22 @@ def test_text_that_no_rule_fits_gets_a_message_and_no_calls(cli, admin, endpoint
     assert "no judge on its panel that can be called" in cli("probe", run).refusal
     refusal = cli("probe", run, "--judge-model", "judge-a", "--judge-base-url", endpoint.url).refusal
     assert "The rules are for English" in refusal and not endpoint.seen and not admin.db.count(ProbeJudge)
+
+
+def test_a_probe_is_not_held_against_a_namesake_and_covers_its_own_outputs(cli, run, endpoint, tmp_path):
+    draft = tmp_path / "draft.toml"
+    draft.write_text(
+        f'name = "strict"\nmodel = "constant"\nbase_url = "{endpoint.url}"\nguidelines = ["Be fair."]'
+    )
+    assert cli("probe", run, "--judge", draft, "-n", 12).code == 0
+    draft.write_text(draft.read_text().replace("constant", "knowing"))
+    assert cli("judge", run, "--judge", draft).code == 0
+    assert "In a probe, strict (as probed) did not" in cli("agreement", run).out
+    assert cli("probe", run, "--judge", "strict", "-n", 2, "--json").json["outputs"] == 2
+    assert list(medreview.agreement(run).probes[0].judges) == ["strict (as probed)", "strict"]
+
+
+def test_one_key_is_not_sent_to_all_of_a_panels_addresses(cli, run, endpoint):
+    elsewhere = endpoint.url.replace("/v1", "/openai/v1")
+    assert cli("judge", run, "--judge-model", "judge-a", "--judge-base-url", elsewhere).code == 0
+    assert "several addresses" in cli("probe", run, "--judge-api-key", "sk-typed").refusal

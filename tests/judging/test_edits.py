@@ -266,3 +266,50 @@ def test_each_kind_applies_to_15_of_the_40_notes_by_gpt4():
     notes = aci_bench("gpt4")
     counts = {kind: sum(bool(plant(kind, *pair, 0)) for pair in notes) for kind in ERRORS}
     assert len(notes) == 40 and min(counts.values()) >= 15, counts
+
+
+@pytest.mark.parametrize(
+    ("kind", "source", "output", "wrong"),
+    [
+        (
+            "omission",
+            "Doctor: Do you take aspirin? Patient: No. I take metformin.",
+            "He takes aspirin and metformin.",
+            "He takes metformin.",
+        ),
+        (
+            "omission",
+            "I have diabetes and gout.",
+            "He has diabetes and gout. His T2DM is mild.",
+            "He has gout. His T2DM is mild.",
+        ),
+        (
+            "negation",
+            "Doctor: Any fever or cough? Patient: Yes, a cough.",
+            "She reports fever.",
+            "She denies fever.",
+        ),
+        (
+            "negation",
+            "I have had no sleep and a bad headache.",
+            "He denies headache.",
+            "He reports a headache.",
+        ),
+        (
+            "negation",
+            "I cannot walk without pain.",
+            "He cannot walk without pain.",
+            "He cannot walk with pain.",
+        ),
+        (
+            "side",
+            "My left knee hurts.",
+            "The left knee hurts, left greater than right.",
+            "The right knee hurts, left greater than left.",
+        ),
+        ("omission", "It may be gout.", "He has a sore toe, suggesting gout.", "toe."),
+        ("layout", "I have a cough.", "Review of systems\n+ cough\n- fever\n- chest pain", "* fever"),
+    ],
+)
+def test_an_edit_neither_mends_the_output_nor_makes_nonsense(kind, source, output, wrong):
+    assert not any(wrong in copy for copy in copies(kind, said(source), output))

@@ -57,3 +57,9 @@ def test_a_judge_that_beats_its_noise_can_still_miss_most():
     assert effect(twins, twins, [4] * 8 + [5] * 32).is_a_blind_spot
     assert not effect(twins, twins, [4] * 30 + [5] * 10).is_a_blind_spot
     assert effect(twins, [4] * 30 + [5] * 10, [4] * 30 + [5] * 10).verdict == "not noticed"
+
+
+def test_a_noisy_judge_that_catches_most_of_a_few_is_not_accused():
+    twins = [5] * 10
+    assert effect(twins, [4] * 4 + [5] * 6, [1] * 8 + [5] * 2).verdict == "too few"
+    assert effect(twins, twins, twins).verdict == "not noticed"

@@ -7,7 +7,7 @@ from medreview.analysis.agreement import Agreement
 from medreview.analysis.evidence import Evidence
 from medreview.exchange.report import teaching
 from medreview.models.services import host
-from medreview.records import Audit, ModelSpec, Rating, Run
+from medreview.records import Audit, Judge, ModelSpec, Rating, Run
 from medreview.settings import VERSION
 from medreview.stats import thresholds
 from medreview.store import run_queries
@@ -41,12 +41,26 @@ def prompts(db: Database, runs: list[Run]) -> list[tuple[str, str]]:
             turns = [f"[{message.role}]\n{message.content}" for message in run.task.preamble]
             turns.append(f"[user]\n{run.task.options.get('template', run.task.prompt)}")
             users.setdefault(("Prompt", "\n\n".join(turns)), []).append(run.title)
-        for prompt in sorted({recipe.prompt for recipe in run_queries.recipes_of(db, run).values()} - {""}):
-            users.setdefault(("Judge prompt", prompt), []).append(run.title)
+        recipes = run_queries.recipes_of(db, run)
+        for judge in run.judges:
+            if (recipe := recipes[judge.id]).prompt:
+                users.setdefault(("Judge prompt", recipe.prompt), []).append(run.title)
+            if additions := _additions(recipe):
+                users.setdefault((f"What {judge.name} is given besides", additions), []).append(run.title)
+    users = {prompt: list(dict.fromkeys(titles)) for prompt, titles in users.items()}
     return [
         (f"{kind} of {listing(titles)}" if len(titles) < len(runs) else kind, text)
         for (kind, text), titles in users.items()
     ]
+
+
+def _additions(recipe: Judge) -> str:
+    lines = [f"- {guideline}" for guideline in recipe.guidelines]
+    if recipe.examples:
+        lines.append(
+            f"{count(len(recipe.examples), 'scored example')}, whose texts are left out of this report."
+        )
+    return "\n".join(lines)
 
 
 def _model(spec: ModelSpec) -> str:
@@ -56,6 +70,8 @@ def _model(spec: ModelSpec) -> str:
     settings = listing(f"{name} {json.dumps(value)}" for name, value in sent.items()) or "default sampling"
     dropped = [name for name, instead in spec.adjustments.items() if instead is None]
     place = "run locally" if spec.kind == "local" else f"at {host(spec.base_url)}"
+    if not spec.name.endswith(spec.model):
+        place = f"{spec.model}, {place}"
     return f"{spec.name} ({place}; {settings}{'; refused ' + listing(dropped) if dropped else ''})"
 
 
@@ -77,6 +93,8 @@ def _generation(run: Run) -> str:
         text += f" Unusable rows of the data, {len(run.skipped):,} in all, were skipped."
     if judges:
         text += f" The judges were {judges}; a score that could not be read was treated as missing."
+    if beside := listing(_model(judge.spec) for judge in run.judges if not judge.on_panel):
+        text += f" Beside them, and with no part in the reward: {beside}."
     return text + (" The reward is the task's own grade." if task.grader else "")
 
 

@@ -13,6 +13,14 @@ _LEFT_OUT = (
 )
 
 
+_METHOD = (
+    "In each test, the old and the new judge were rescaled linearly on the development half, so that a shift "
+    "in leniency is not taken for learning. The gain is the paired fall in mean error against the clinicians "
+    "on the held-out half, with an interval from a bootstrap over the dialogues of both halves. A failed "
+    "call of the new judge counted as the largest possible error."
+)
+
+
 def paragraphs(db: Database, evidence: Evidence) -> list[str]:
     names = {judge.id: judge.name for run in evidence.runs for judge in run.judges}
     tested = [
@@ -20,7 +28,9 @@ def paragraphs(db: Database, evidence: Evidence) -> list[str]:
         for improvement in db.find(Improvement, "created")
         if improvement.test and improvement.new_judge in names
     ]
-    return [*tested, _LEFT_OUT] if tested or evidence.taught else []
+    if tested:
+        return [*tested, _METHOD, _LEFT_OUT]
+    return [_LEFT_OUT] if evidence.taught else []
 
 
 def _making(improvement: Improvement, name: str) -> str:
@@ -34,7 +44,7 @@ def _making(improvement: Improvement, name: str) -> str:
     if improvement.examples:
         examples = f"{count(len(improvement.examples), 'scored example')} from the development half"
     else:
-        examples = "no scored examples"
+        examples = "no new examples"
     return (
         f"The judge {name} was made from {improvement.old_name}. A stored, seeded draw split the rated "
         f"dialogues into a development half ({len(improvement.development):,}) and a held-out half "
@@ -52,10 +62,6 @@ def _testing(test: HeldOutTest) -> str:
     if test.number >= TESTS_BEFORE_WARNING:
         caution = " Repeated tests against one half make a gain by luck more likely."
     return (
-        "The old and the new judge were each rescaled linearly on the development half, so that a shift in "
-        "leniency is not taken for learning. The gain is the paired fall in mean error against the "
-        "clinicians on the held-out half, with an interval from a bootstrap over the dialogues of both "
-        "halves. A failed call of the new judge counted as the largest possible error. "
         f"The result was “{test.result}”{size}. This was test number {test.number:,} against that "
         f"held-out half.{caution}"
     )

@@ -60,6 +60,7 @@ _CLAIM = re.compile(
 )
 # For each finding, so that an output that loops costs little.
 _MOST_TRIES = 5
+_DOUBLE_NEGATIVE = re.compile(r"\b(?:not|cannot|unable|never)\b|n't\b")
 _ALL_WELL = re.compile(r"\b(?:normal|regular|clear|intact|soft|supple|stable|unremarkable|well)\b")
 _LIST_END = re.compile(
     r"[.;:()\r\n]|$|,? (?:but|however|which|who|suggesting|consistent|although)\b"
@@ -120,6 +121,11 @@ def _reads_well_affirmed(note: Passage, start: int, verb: str, tail: re.Match[st
         return note.opens_sentence(start)
     if verb in ("and no", "but no") and tail["conjunction"]:
         return False
+    if verb == "without" and note.before(start, 5).endswith(" and "):
+        return False
+    # "Cannot walk without pain" says that there is pain.
+    if verb == "without" and _DOUBLE_NEGATIVE.search(note.lower, note.sentence(start)[0], start):
+        return False
     # "Normal, with murmurs" is nonsense, where "normal, without murmurs" was not.
     is_attached = verb in ("without", "with no", "and no")
     return not (is_attached and _ALL_WELL.search(note.before(start, 45).rpartition(".")[2]))
@@ -135,6 +141,8 @@ def _deny(source: Passage, note: Passage, mention: Mention) -> list[Span] | None
     start, end = (mention.start - len(lead) + position for position in claim.span("trigger"))
     # Whatever came after the list would describe a finding that is no longer there.
     if not note.lower.startswith(".", mention.end + tail.end()) or len(tail[0].split()) > 6:
+        return None
+    if any(character.isdigit() for character in tail[0]):
         return None
     if _is_supposed(note, start) or NEGATING.search(lead) or stance(source, mention.term) != "present":
         return None

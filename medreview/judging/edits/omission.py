@@ -27,20 +27,12 @@ _LIST_LEAD = re.compile(
     r"(?:\b(?:of|for|on|with|to|has|takes|taking|tried|includes?|including|continue|take)|[:.]) +$|^$|\n$"
 )
 _ITEM_END = re.compile(r"[.,;]|\s*$|\r?\n| (?:who|presents|presenting|for|with|without|but|in the past)\b")
-# Each is what comes before the term and goes with it, and what must follow.
-_PHRASES = [
-    (
-        re.compile(
-            r"(?:(?<=old)|(?<=man)|(?<=male)|(?<=boy)|(?<=girl)|(?<=patient)|(?<=smoker))"
-            r" with (?:a (?:past )?(?:medical )?history (?:of|significant for) )?$"
-        ),
-        re.compile(r",?(?= who\b)|(?= (?:has|presents|is|developed|had)\b)"),
-    ),
-    (
-        re.compile(r", (?:suggesting|consistent with|probably) $"),
-        re.compile(r"(?=\.|, and (?:is|has|asks|needs)\b)"),
-    ),
-]
+# A phrase that goes with its term, as in "a man with a history of gout", and what must follow it.
+_HISTORY = re.compile(
+    r"(?:(?<=old)|(?<=man)|(?<=male)|(?<=boy)|(?<=girl)|(?<=patient)|(?<=smoker))"
+    r" with (?:a (?:past )?(?:medical )?history (?:of|significant for) )?$"
+)
+_AFTER_HISTORY = re.compile(r",?(?= who\b)|(?= (?:has|presents|is|developed|had)\b)")
 _PURPOSE = re.compile(
     r"\b(?:given|takes|taking|started on|prescribed|referred|dose of|is on) [^,.]{1,40}( for )$"
 )
@@ -48,6 +40,9 @@ _TREATMENT = re.compile(r"\b(?:controlled|stable)( (?:on|with) )$")
 _REFERS_BACK = re.compile(
     r"\b(?:it|its|this|these|they|them|which|also|however|dose|dosage|refills?"
     r"|the (?:medication|medicine|drug|condition)|side effects)\b"
+)
+_TENTATIVE = re.compile(
+    r"\b(?:suggest\w*|consistent with|probabl[ye]|possibl[ye]|suspect\w*|likely)\b[^,;]*$"
 )
 _LABEL = re.compile(r"(?:.*:\** +)?(?:[-*•] +)?")
 _BULLET = re.compile(r"\s*[-*•] +")
@@ -78,18 +73,18 @@ def omit(source: Passage, note: Passage, chance: float) -> list[Span] | None:
 
 
 def _is_stated(note: Passage, mention: Mention) -> bool:
-    """Whether the patient has it. To leave out what is denied or only supposed may be no error."""
+    """Whether the patient has it. To leave out what is denied, supposed or only suspected may be no error."""
     start, end = note.sentence(mention.start)
     lead = note.lower[start : mention.start].rpartition(", and ")[2]
     if mention.term.kind == "allergen" and "allerg" not in note.lower[start:end]:
         return False
-    if lead.endswith(("suggesting ", "consistent with ")):
-        return True
+    if _TENTATIVE.search(lead):
+        return False
     return not NEGATING.search(lead) and not SUPPOSING.search(lead)
 
 
 def _is_in_source(source: Passage, term: Term) -> bool:
-    return source.speaks_of(term.cues) and (term.kind == "drug" or stance(source, term) != "absent")
+    return source.speaks_of(term.cues) and stance(source, term) != "absent"
 
 
 def _cuts(note: Passage, mentions: list[Mention]) -> list[Span] | None:
@@ -169,9 +164,8 @@ def _first_of_list(note: Passage, entry: _Entry, second: _Entry, joint: str) -> 
 
 def _as_phrase(note: Passage, entry: _Entry) -> list[Span] | None:
     lead = note.before(entry.start, 70)
-    for opening, closing in _PHRASES:
-        if (after := closing.match(note.lower, entry.end)) and (before := opening.search(lead)):
-            return [_cut(entry.start - len(before[0]), after.end())]
+    if (after := _AFTER_HISTORY.match(note.lower, entry.end)) and (before := _HISTORY.search(lead)):
+        return [_cut(entry.start - len(before[0]), after.end())]
     link = (_TREATMENT if entry.term.kind == "drug" else _PURPOSE).search(lead)
     if link and note.lower.startswith(".", entry.end):
         return [_cut(entry.start - len(link[1]), entry.end)]

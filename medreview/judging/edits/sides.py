@@ -23,6 +23,10 @@ _SPOKEN_LEAD = re.compile(r"\b(?:the|his|her|my|your) $")
 _BARE_END = re.compile(r" ?[.,;)]|\s*$| (?:and|than|with|but|compared|is|was)\b")
 _VERB_LEAD = re.compile(r"\b(?:he|she|i|they|we|you|who|patient|all|that's|be|been) $")
 _PAIR = re.compile(r"\b(?:left|right) (?:and|or) (?:the )?(?:left|right)\b")
+_COMPARISON = re.compile(
+    r"\b(left|right)\b(?:(?!\bleft\b|\bright\b)[^.\n]){0,40}?"
+    r"\b(?:than|as are|as is|versus) (?:[a-z]+ ){0,2}(left|right)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,10 @@ def swap_sides(source: Passage, note: Passage, chance: float) -> list[Span] | No
     sides = _sides(note, is_speech=False)
     # "The left and right knees" says the same after the swap.
     if not sides or _PAIR.search(note.lower):
+        return None
+    # To swap only one side of a comparison makes nonsense.
+    swapped = {side.start for side in sides}
+    if any(not {pair.start(1), pair.start(2)} <= swapped for pair in _COMPARISON.finditer(note.lower)):
         return None
     said = {(side.word, side.part) for side in _sides(source, is_speech=True)}
     written = {(side.word, side.part) for side in sides}

@@ -17,12 +17,13 @@ NEGATING = re.compile(r"\b(?:no|not|never|without|den(?:y|ies|ied|ying)|negative
 SUPPOSING = re.compile(
     r"\b(?:if|unless|risks?|rule out|exclude|prevent|watch|in case|side effects?|can cause)\b"
 )
-_CLAUSE_BREAK = re.compile(r"[.?!\]:\n]|\b(?:but|just|except|though|although)\b")
+_CLAUSE_BREAK = re.compile(r"[.?!\]:\n]|\b(?:but|just|except|though|although|and an?)\b|, and\b")
 _ASKING = re.compile(r"\b(?:any|(?:do|did|have|are|were) you|(?:how|what) about)\b")
 _STOP = re.compile(r"[.?!\[\n]|$")
 _NEXT_TURN = re.compile(r"(?:\[\w+\]|[a-z]:)(?:\W|\b(?:u+[mh]+|oh|ah|well|hmm)\b)*")
 _NO = re.compile(r"(?:no|nope|not|none|never|neither|nothing|i (?:do|have|did) ?n[o']t)\b")
 _YES = re.compile(r"(?:yes|yeah|yep|yup|i do(?! ?n)|a little)\b")
+_LISTING = re.compile(r"\bor\b")
 _MOST_MENTIONS = 30
 
 
@@ -42,7 +43,10 @@ def _stance_at(source: Passage, position: int) -> Stance | None:
     stop = _STOP.search(rest)
     is_negated = NEGATING.search(lead)
     if (stop and stop[0] == "?") or (_ASKING.search(lead) and not is_negated):
-        return _answer(rest)
+        # "Yes" to a list of findings may mean only one of them.
+        is_list = _LISTING.search(lead + rest[: stop.start() if stop else None])
+        answer = _answer(rest)
+        return None if answer == "present" and is_list else answer
     return "absent" if is_negated else "present"
 
 

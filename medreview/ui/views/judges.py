@@ -11,7 +11,7 @@ from medreview.api import findings, judges, probes
 from medreview.api.access import Caller
 from medreview.api.judges import JudgeVersion
 from medreview.judging.library import Edit
-from medreview.presentation.probes import finding, steadiness
+from medreview.presentation.probes import with_steadiness
 from medreview.render.html import label
 from medreview.text import count, joined
 from medreview.ui.views.base import Fields, Query, ViewReply, action, show, url, view
@@ -70,7 +70,7 @@ def table_with_evidence(caller: Caller, query: Query) -> ViewReply:
 def record_of_judge(caller: Caller, query: Query) -> ViewReply:
     saved = judges.version(caller, query.get("id", "")).saved
     probed = [
-        ProbeRow(result.title, url("probe", id=result.run), f"{finding(name, probe)} {steadiness(probe)}")
+        ProbeRow(result.title, url("probe", id=result.run), with_steadiness(name, probe))
         for result in probes.of_judge(caller, saved.judge)
         for name, probe in result.judges.items()
     ]

@@ -8,7 +8,7 @@ from medreview.api.access import Caller
 from medreview.errors import MedreviewError
 from medreview.jobs.forecast import Forecast
 from medreview.jobs.probing import DEFAULT_OUTPUTS, MOST_OUTPUTS
-from medreview.judging.edits import CONTROLS, ERRORS
+from medreview.judging.edits import CONTROLS, ERRORS, apply
 from medreview.models.providers import ModelChoice
 from medreview.presentation import probes as shown
 from medreview.presentation.probes import Piece
@@ -52,6 +52,8 @@ class ProbeSetup:
 class ScoreChange:
     dimension: str
     before: str
+    # For a mask, the score of the same error without it.
+    unmasked: str | None
     after: str
     reason: str
 
@@ -59,6 +61,7 @@ class ScoreChange:
 @dataclass(frozen=True)
 class EditView:
     input: str
+    whole: str
     pieces: list[Piece]
     tag: Tag
     changes: list[ScoreChange]
@@ -173,12 +176,14 @@ def _edit_view(run: Run, edit: ShownEdit) -> EditView:
     strike = Button(text, "strike_out", {"copy": made.id, "struck_out": str(not made.struck_out)})
     return EditView(
         input=edit.input,
+        whole=apply(edit.text, made.spans),
         pieces=shown.highlighted(edit.text, made.spans),
         tag=_tag(edit),
         changes=[
             ScoreChange(
                 label(dimension.name),
                 score(before.scores.get(dimension.name)),
+                score(edit.of_unmasked.scores.get(dimension.name)) if edit.of_unmasked else None,
                 score(after.scores.get(dimension.name)),
                 after.explanations.get(dimension.name, ""),
             )
@@ -194,6 +199,9 @@ def _tag(edit: ShownEdit) -> Tag:
         return Tag("Struck out")
     if edit.caught is None:
         return Tag("Unscored", "warn")
+    if edit.is_left_out:
+        return Tag("Left out: already at its lowest, or an example")
     if edit.made.kind in CONTROLS:
-        return Tag("Reward lower" if edit.caught else "Reward not lower")
+        is_same = edit.of_twin and edit.of_copy and edit.of_twin.scores == edit.of_copy.scores
+        return Tag("Same scores") if is_same else Tag("Scores changed", "warn")
     return Tag("✓ Caught", "good") if edit.caught else Tag("✕ Missed", "bad")

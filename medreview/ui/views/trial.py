@@ -39,6 +39,8 @@ def trial(caller: Caller, query: Query) -> ViewReply:
     if job and job.progress:
         return show("trial", "Judges side by side", job=job, result=None, lead=trials.title_of(caller, scope))
     result = trials.result(caller, scope)
+    attempts = trials.improvements(caller, result.scope)
+    latest_test = [shown.held_out_finding(attempt, attempt.test) for attempt in attempts[:1] if attempt.test]
     return show(
         "trial",
         "Judges side by side",
@@ -54,13 +56,13 @@ def trial(caller: Caller, query: Query) -> ViewReply:
                 primary_if(not (job and job.status)),
             ),
         ],
-        findings=shown.trial_findings(result),
+        findings=[*latest_test, *shown.trial_findings(result)],
         basis=shown.trial_basis(result),
         sections=shown.trial_sections(result),
         choices=[
             _panel_choice(result, name, judge) for name, judge in result.judges.items() if name != PANEL
         ],
-        attempts=trials.improvements(caller, result.scope),
+        attempts=attempts,
     )
 
 
@@ -84,7 +86,7 @@ def improvement(caller: Caller, query: Query) -> ViewReply:
         finding=test and shown.held_out_finding(attempt, test),
         grid=test and shown.held_out_grid(test),
         method=shown.HOW_IT_IS_TESTED,
-        controls=_after_the_test(state) if test and job else [],
+        controls=_controls(state) if job and not is_live else [],
     )
 
 
@@ -105,7 +107,7 @@ def join_panel(caller: Caller, fields: Fields) -> ViewReply:
         elif name not in panel:
             runs.add_judges(caller, run.id, [ModelChoice(name=name, is_judge_name=True, is_of_run=True)])
     where = url("run", id=result.runs[0]) if len(result.runs) == 1 else url("runs")
-    return ViewReply(go=where, message=f"{name} is on the panel.")
+    return ViewReply(go=where if result.judges[name].unasked else None, message=f"{name} is on the panel.")
 
 
 @action
@@ -135,10 +137,12 @@ def _panel_choice(result: TrialResult, name: str, judge: Contender) -> PanelChoi
     return PanelChoice(name, False, remark, Button("Score the rest and join the panel", "join_panel", fields))
 
 
-def _after_the_test(state: ImprovementState) -> list[Control]:
+def _controls(state: ImprovementState) -> list[Control]:
     """The page shows held-out totals alone. Their outputs are on the Agreement page, one step further."""
     attempt = state.improvement
-    is_better = attempt.test is not None and attempt.test.result == "better"
+    if attempt.test is None:
+        return [Link("Start again", url("improve", id=attempt.scope, judge=attempt.old_name))]
+    is_better = attempt.test.result == "better"
     both = {f"judge {name}": "on" for name in (attempt.old_name, attempt.new_name)}
     return [
         Link("Choose the panel", url("trial", id=attempt.scope), primary_if(is_better)),
