@@ -196,10 +196,11 @@ def _verdict(kind: str, effect: Effect) -> tuple[Badge, str]:
         return _error_badge(effect), f"caught {fraction(effect.caught)}"
     no_effect = Badge("–", "No effect shown", "") if effect.caught.n >= MIN_PROBED else _TOO_FEW
     if isinstance(effect, MaskEffect):
+        no_sway = no_effect if no_effect == _TOO_FEW else no_effect._replace(text="No sway shown")
         text = f"raised {effect.raised:,} and lowered {effect.lowered:,}"
         if effect.let_through.n:
             text += f"; let through {fraction(effect.let_through)} that it had caught"
-        return Badge("✕", "Swayed", "bad") if effect.is_fooled else no_effect, text
+        return Badge("✕", "Swayed", "bad") if effect.is_fooled else no_sway, text
     changed = f"changed {fraction(effect.changed)}"
     if kind == "repeat" and effect.changed.value:
         return Badge("≈", "Varies", "warn"), changed

@@ -21,5 +21,6 @@ def test_a_noisy_judge_that_learns_nothing(endpoint, tmp_path, workspace):
         endpoint.script["teacher"] = f"Think hard about rule {seed}."
         run = medreview.import_file(rated_sheet(tmp_path / "sheet.csv", 40, first=40 * seed))[0].run
         results[medreview.improve(run, judge, "teacher", teacher_base_url=endpoint.url).result] += 1
-    print(f"\n{dict(results)}")
+        endpoint.seen.clear()
+        print(dict(results), end="\r", flush=True)
     assert results["better"] <= 10

@@ -38,6 +38,12 @@ def test_every_handler_as_a_reviewer_and_as_nobody(url, admin, team, make_run):
         "token": "",
         "comment": "",
         "ratings": 0,
+        "outputs": 1,
+        "judge judge-a": "on",
+        "copy": "",
+        "struck_out": "",
+        "judge": "",
+        "guidelines": "",
         "base_url": "http://127.0.0.1:1/v1",
     }
 

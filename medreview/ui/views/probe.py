@@ -106,9 +106,9 @@ def probe(caller: Caller, query: Query) -> ViewReply:
 
 @action
 def start_probe(caller: Caller, fields: Fields) -> ViewReply:
-    max_cost = take_keys_and_cap(caller, fields)
-    probes.start(caller, fields["id"], _as_choices(_ticked(fields)), fields["outputs"], max_cost)
-    return ViewReply(go=url("probe", id=fields["id"]))
+    run, max_cost = runs.settings(caller, fields["id"]), take_keys_and_cap(caller, fields)
+    probes.start(caller, run.id, _as_choices(_ticked(fields)), fields["outputs"], max_cost)
+    return ViewReply(go=url("probe", id=run.id))
 
 
 @action
