@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         try_judges,
     )
     from medreview.client.judges import add_judge, export_judge, judges, remove_judge
+    from medreview.client.people import invite
 
 __all__ = [
     "MedreviewError",
@@ -27,6 +28,7 @@ __all__ = [
     "gate",
     "import_file",
     "improve",
+    "invite",
     "judges",
     "panel",
     "probe",
@@ -42,6 +44,8 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `medreview --help` does not wait for DuckDB.
     if name in ("add_judge", "export_judge", "judges", "remove_judge"):
         return getattr(import_module("medreview.client.judges"), name)
+    if name == "invite":
+        return import_module("medreview.client.people").invite
     if name in __all__:
         return getattr(import_module("medreview.client.functions"), name)
     raise AttributeError(f"module 'medreview' has no attribute {name!r}")

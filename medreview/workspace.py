@@ -40,6 +40,8 @@ class Workspace:
             opened.callback(self.drafts.close)
             self._opened = opened.pop_all()
         self.accounts = Accounts(self.db, settings)
+        # Where the app listens, while it is up.
+        self.address: str | None = None
         self.holds = Holds(settings.hold_minutes * 60)
         self.standings = Standings(self.db)
         # Keys and headers typed in the browser, by address. They go no further than this process's memory.

@@ -36,6 +36,8 @@ class Caller:
     variables: Mapping[str, str] | None = None
     # The folder that holds a browser's uploads.
     uploads: Path | None = None
+    # Where a browser reaches the app.
+    address: str | None = None
 
     @property
     def db(self) -> Database:
@@ -51,7 +53,7 @@ class Caller:
         accounts = self.workspace.accounts
         if self.is_local or not accounts.required:
             return "admin"
-        return accounts.roles.get(self.name) if self.signed_in else None
+        return accounts.role_of(self.name) if self.signed_in else None
 
     @property
     def viewer(self) -> str:

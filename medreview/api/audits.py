@@ -21,7 +21,7 @@ def all_audits(caller: Caller) -> list[Audit]:
 @operation("admin")
 def possible_raters(caller: Caller) -> list[str]:
     accounts = caller.workspace.accounts
-    return sorted(accounts.roles) if accounts.required else rating_queries.rater_names(caller.db)
+    return accounts.raters if accounts.required else rating_queries.rater_names(caller.db)
 
 
 @operation("admin")
@@ -84,13 +84,19 @@ def known_as(caller: Caller, name: str) -> str:
 
 
 def spelling(name: str, names: list[str]) -> str | None:
-    return next((known for known in names if account_name(known) == account_name(name)), None)
+    """Stored names that differ in their kind of apostrophe are two raters, and each keeps its own ratings."""
+    alike = [known for known in names if account_name(known) == account_name(name)]
+    return min(alike, key=lambda known: known.casefold() != name.casefold(), default=None)
 
 
 def _raters(caller: Caller, names: list[str]) -> list[str]:
     accounts = caller.workspace.accounts
     if accounts.required:
-        names = list(map(account_name, names))
-        if unknown := [name for name in names if name not in accounts.roles]:
-            raise MedreviewError(f"There is no account for {listing(unknown)}. Add it under Settings first.")
+        if viewers := [name for name in names if accounts.role_of(name) == "viewer"]:
+            raise MedreviewError(f"A viewer cannot rate. Leave out {listing(viewers)}.")
+        if unknown := [name for name in names if not spelling(name, accounts.raters)]:
+            raise MedreviewError(
+                f"There is no account for {listing(unknown)}. Invite them under Settings first."
+            )
+        names = [spelling(name, accounts.raters) or name for name in names]
     return list({account_name(name): known_as(caller, name) for name in names}.values())

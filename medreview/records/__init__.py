@@ -1,6 +1,6 @@
 """The nouns, a module for each group. `store.changes.TABLES` says which of them are stored."""
 
-from medreview.records.accounts import Account, Role
+from medreview.records.accounts import Account, Background, Invitation, Role, SignOut
 from medreview.records.audits import (
     FLAGGED_QUEUE,
     SAMPLE_QUEUE,
@@ -51,6 +51,7 @@ __all__ = [
     "Adjudication",
     "Audit",
     "AuditQueue",
+    "Background",
     "DialogueSide",
     "Dimension",
     "DimensionGain",
@@ -59,6 +60,7 @@ __all__ = [
     "Goal",
     "HeldOutTest",
     "Improvement",
+    "Invitation",
     "Item",
     "Job",
     "Judge",
@@ -93,6 +95,7 @@ __all__ = [
     "SampleEntry",
     "SavedJudge",
     "SavedTask",
+    "SignOut",
     "SkippedRow",
     "Span",
     "TaskSpec",

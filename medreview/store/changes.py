@@ -30,6 +30,9 @@ TABLES: dict[type[Record], str] = {
     records.Unblinding: "unblindings",
     records.Adjudication: "adjudications",
     records.Account: "accounts",
+    records.SignOut: "sign_outs",
+    records.Invitation: "invitations",
+    records.Background: "backgrounds",
     records.Provider: "providers",
     records.SavedTask: "saved_tasks",
 }

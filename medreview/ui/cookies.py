@@ -4,6 +4,7 @@ import hmac
 import os
 import secrets
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 from itsdangerous import BadData, URLSafeTimedSerializer
@@ -11,6 +12,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
 from medreview.api.access import Caller
+from medreview.records import now
 from medreview.workspace import Workspace
 
 NAME = "medreview"
@@ -24,19 +26,23 @@ class Cookies:
         self._signer = URLSafeTimedSerializer(self._secret)
 
     def caller(self, connection: HTTPConnection) -> Caller:
-        try:
-            name, browser, proof = self._signer.loads(connection.cookies.get(NAME, ""), max_age=LIFETIME)
-        except BadData:
-            name, browser, proof = "", "", None
-        signed_in = proof is not None and proof == self._proof(name)
+        name, browser, signed_in = self._read(connection)
         if self.workspace.accounts.required:
             name, browser = name if signed_in else "", ""
         return Caller(self.workspace, name, signed_in, browser, uploads=self.uploads)
 
+    def end_session(self, connection: HTTPConnection) -> None:
+        """Refuse this cookie and every copy of it. The person's other browsers have their own."""
+        _, browser, signed_in = self._read(connection)
+        if signed_in:
+            self.workspace.accounts.sign_out(browser, now() + timedelta(seconds=LIFETIME))
+
     def set(
         self, response: Response, connection: HTTPConnection, name: str = "", *, signed_in: bool = False
     ) -> None:
-        browser = self.caller(connection).browser or f"browser:{secrets.token_hex(6)}"
+        # Each sign-in gets a new id, which is how its session is told from the person's others.
+        browser = "" if signed_in else self.caller(connection).browser
+        browser = browser or f"browser:{secrets.token_hex(6)}"
         response.set_cookie(
             NAME,
             self._signer.dumps([name, browser, self._proof(name) if signed_in else None]),
@@ -44,6 +50,15 @@ class Cookies:
             httponly=True,
             secure="https" in (connection.url.scheme, connection.headers.get("x-forwarded-proto")),
         )
+
+    def _read(self, connection: HTTPConnection) -> tuple[str, str, bool]:
+        """The cookie's name, its browser's id, and whether it is signed in."""
+        try:
+            name, browser, proof = self._signer.loads(connection.cookies.get(NAME, ""), max_age=LIFETIME)
+        except BadData:
+            return "", "", False
+        is_proved = proof is not None and proof == self._proof(name)
+        return name, browser, is_proved and browser not in self.workspace.accounts.ended_sessions
 
     def _proof(self, name: str) -> str | None:
         """Tied to the password, so that a reset or a removal signs the account out everywhere."""

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 UPLOAD_LIMIT = FILE_BYTES
 _BODY_LIMIT = 2_000_000
 
-_OPEN = re.compile(r"/(health|sign-in|sign-out)")
+_OPEN = re.compile(r"/(health|sign-in|sign-out|invitation)")
 # The main page and what it loads. Gradio's `/config` and `/gradio_api/` describe and run the forms.
 _FOR_REVIEWERS = re.compile(
     r"/(|view|act/\w+|theme\.css|favicon\.ico|manifest\.json|(assets|static|svelte)/.*)"

@@ -9,20 +9,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Annotated, Any
+from typing import Any
+from urllib.parse import urljoin
 
-from fastapi import APIRouter, Form, Request
-from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse, Response
+from fastapi import APIRouter, Request
+from fastapi.responses import FileResponse, JSONResponse, Response
 from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError, NotAllowed, log_safely, plain_errors
 from medreview.text import storable
-from medreview.ui import views
-from medreview.ui.cookies import NAME, Cookies
+from medreview.ui import entrance, views
+from medreview.ui.cookies import Cookies
 from medreview.ui.downloads import write_download
-from medreview.ui.look import STYLE
 from medreview.ui.views.base import (
     ACTIONS,
     VIEWS,
@@ -30,7 +30,6 @@ from medreview.ui.views.base import (
     for_browser,
     home_page,
     joined,
-    render,
     render_header,
 )
 
@@ -43,7 +42,8 @@ for module in pkgutil.iter_modules(views.__path__):
 def router(cookies: Cookies) -> APIRouter:
     routes = APIRouter()
     _add_pages(routes, cookies)
-    _add_sign_in(routes, cookies)
+    entrance.add_sign_in(routes, cookies)
+    entrance.add_invitations(routes, cookies)
 
     @routes.get("/health")
     async def health() -> dict[str, str]:
@@ -82,7 +82,8 @@ def _add_pages(routes: APIRouter, cookies: Cookies) -> None:
         body = await request.body()
 
         def carry_out() -> Response:
-            reply = _find(ACTIONS, name)(request.state.caller, _fields(body))
+            caller = replace(request.state.caller, address=_address(request))
+            reply = _find(ACTIONS, name)(caller, _fields(body))
             response = _reply(reply, {})
             if reply.name is not None and not cookies.workspace.accounts.required:
                 cookies.set(response, request, reply.name)
@@ -91,41 +92,9 @@ def _add_pages(routes: APIRouter, cookies: Cookies) -> None:
         return await run_in_threadpool(_answer, carry_out)
 
 
-def _add_sign_in(routes: APIRouter, cookies: Cookies) -> None:
-    accounts = cookies.workspace.accounts
-
-    @routes.get("/sign-in")
-    def sign_in_page() -> Response:
-        return (
-            HTMLResponse(render("sign_in", style=STYLE, error=None, name=""))
-            if accounts.required
-            else _home()
-        )
-
-    @routes.post("/sign-in")
-    def sign_in(
-        request: Request,
-        name: Annotated[str, Form()] = "",
-        password: Annotated[str, Form()] = "",
-        to: str = "",
-    ) -> Response:
-        try:
-            account = accounts.sign_in(name, password)
-        except MedreviewError as error:
-            return HTMLResponse(render("sign_in", style=STYLE, error=str(error), name=name), 401)
-        response = _home(to)
-        cookies.set(response, request, account, signed_in=True)
-        return response
-
-    @routes.post("/sign-out")
-    def sign_out() -> Response:
-        response = _home()
-        response.delete_cookie(NAME)
-        return response
-
-
-def _home(query: str = "") -> Response:
-    return RedirectResponse(f"./?{query}" if query else "./", 303)
+def _address(request: Request) -> str:
+    """Of the app, as this browser reaches it. The page that sent the request knows, even behind a proxy."""
+    return urljoin(request.headers.get("referer") or str(request.base_url), ".")
 
 
 def _find(registry: dict[str, Callable[..., ViewReply]], name: str) -> Callable[..., ViewReply]:

@@ -91,6 +91,8 @@ def _serve(app: "ASGIApp", listener: socket.socket, workspace: Workspace) -> Non
 
     host, port = listener.getsockname()[:2]
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    # Listening everywhere, the app is reached by the machine's name.
+    workspace.address = f"http://{socket.gethostname()}:{port}/" if host in ("0.0.0.0", "::") else address
     # A save makes many short queries, each of which must win the interpreter back from a busy run.
     sys.setswitchinterval(0.0002)
     gc.freeze()

@@ -4,11 +4,12 @@ import pytest
 
 from medreview.accounts import Accounts
 from medreview.api import admin as people
-from medreview.api import findings
+from medreview.api import audits, findings
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError, NotAllowed
 from medreview.records import Account
 from medreview.settings import Settings
+from medreview.store.changes import insert
 from tests.rated import Rater, new_audit, stored_run
 
 PASSWORD = "correct horse"
@@ -53,7 +54,7 @@ def test_failures_slow_down_one_name_up_to_a_limit(accounts, monkeypatch):
         clock[0] += 0.5
         assert f"Wait {wait} s" in refusal(accounts, "Lead", PASSWORD)
         clock[0] += wait
-    assert accounts.sign_in("rater-a", PASSWORD) == "rater-a"
+    assert accounts.sign_in("rater-a", PASSWORD) == "Rater-A"
     assert accounts.sign_in("lead", PASSWORD) == "lead"
     assert refusal(accounts, "lead", "wrong") == refusal(accounts, "lead", "wrong")
 
@@ -64,7 +65,7 @@ def test_a_reset_ends_the_old_password_and_the_wait(accounts):
         refusal(accounts, "rater-a", "wrong")
     made_up = accounts.reset("rater-a", None)
     assert "is wrong" in refusal(accounts, "rater-a", PASSWORD)
-    assert accounts.sign_in("rater-a", made_up) == "rater-a"
+    assert accounts.sign_in("rater-a", made_up) == "Rater-A"
     assert accounts.credential("rater-a") != before
 
 
@@ -103,9 +104,41 @@ def test_the_variable_gives_an_admin_that_cannot_be_changed_from_inside(workspac
 def test_bad_names_and_passwords_are_refused(accounts):
     for name, password, message in (
         ("<b>", None, "A name has"),
+        ("", None, "A name has"),
+        ("Ann, Bo", None, "A name has"),
+        ("Ann\u202e", None, "A name has"),
         ("RATER-A", None, "already has an account"),
         ("rater-b", "short", "at least 8"),
     ):
         with pytest.raises(MedreviewError, match=message):
             accounts.add(name, "reviewer", password)
-    assert list(accounts.roles) == ["lead", "rater-a"]
+    assert list(accounts.roles) == ["Rater-A", "lead"]
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"),
+    [("O’Brien", "o'brien"), ("डॉ. शर्मा", "डॉ.  शर्मा"), ("José Strauß", "JOSE\u0301 STRAUSS")],
+)
+def test_a_name_keeps_its_spelling_and_is_one_person_however_it_is_typed(admin, accounts, name, typed):
+    accounts.add(name, "reviewer", PASSWORD)
+    assert accounts.sign_in(typed, PASSWORD) == name
+    with pytest.raises(MedreviewError, match="already has an account"):
+        accounts.add(typed, "reviewer", PASSWORD)
+    audit = new_audit(admin, stored_run(admin.db, 1), raters=[typed])
+    Rater.named(admin.workspace, audit, name).rate()
+    assert findings.agreement(admin, audit).raters == [name]
+
+
+def test_a_released_lower_case_account_stays_one_person_when_it_is_added_again_with_capitals(admin, accounts):
+    admin.db.write(
+        insert([Account(name="ann lee", role="reviewer", password_hash=accounts._hash(PASSWORD)[1])])
+    )
+    accounts.reload()
+    audit = new_audit(admin, stored_run(admin.db, 2), raters=["Ann Lee"])
+    Rater.named(admin.workspace, audit, accounts.sign_in("Ann Lee", PASSWORD)).rate(1)
+    accounts.remove("Ann Lee")
+    accounts.add("Ann Lee", "reviewer", PASSWORD)
+    Rater.named(admin.workspace, audit, "Ann Lee").rate()
+    assessed = findings.agreement(admin, audit)
+    assert (assessed.raters, assessed.ratings) == (["ann lee"], 2)
+    assert audits.spelling("o’brien", ["O'Brien", "O’Brien"]) == "O’Brien"

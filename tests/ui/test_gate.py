@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from medreview.accounts import Accounts
 from medreview.api import admin as people
 from medreview.api import audits
 from medreview.audits.design import Setup
@@ -119,6 +120,18 @@ def test_a_session_ends_with_a_reset_and_a_made_up_cookie_starts_none(url, admin
     assert visitor.view("review").status_code == 401
     assert Visitor(url).get("view", headers={"Cookie": 'medreview=["lead","",""]'}).status_code == 401
     assert Visitor(url).get("?page=review&id=a1").headers["location"] == "sign-in?to=page%3Dreview%26id%3Da1"
+
+
+def test_signing_out_ends_every_copy_of_that_cookie_and_no_other_session(url, admin, team, tmp_path):
+    laptop, tablet, copy = Visitor(url, "rater-a"), Visitor(url, "rater-a"), Visitor(url)
+    copy.cookies = laptop.cookies
+    people.back_up(admin, tmp_path / "before.duckdb")
+    assert copy.view("review").status_code == 200
+    laptop.post("sign-out")
+    assert copy.view("review").status_code == 401
+    people.restore(admin, tmp_path / "before.duckdb")
+    admin.workspace.accounts = Accounts(admin.db, admin.workspace.settings)  # As a restart does.
+    assert [visitor.view("review").status_code for visitor in (copy, laptop, tablet)] == [401, 401, 200]
 
 
 def test_a_name_given_before_accounts_existed_is_no_sign_in(url, admin):

@@ -100,7 +100,8 @@ def topics(agreement: Agreement, evidence: Evidence, audits: list[Audit]) -> lis
             "Raters",
             "7d, 8",
             _raters(agreement, evidence),
-            "Their profession, specialty and experience, and any training for the task.",
+            "Any training for the task, and their profession, specialty and experience where Methods lacks "
+            "them.",
         ),
         Topic(
             "Size of the sample",

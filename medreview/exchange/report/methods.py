@@ -6,6 +6,7 @@ from importlib.metadata import version
 from medreview.analysis.agreement import Agreement
 from medreview.analysis.evidence import Evidence
 from medreview.exchange.report import teaching
+from medreview.exchange.report.backgrounds import backgrounds_in_words
 from medreview.models.services import host
 from medreview.records import Audit, Judge, ModelSpec, Rating, Run
 from medreview.settings import VERSION
@@ -27,7 +28,7 @@ def paragraphs(db: Database, audits: list[Audit], evidence: Evidence, agreement:
     return [
         *map(_generation, evidence.runs),
         *teaching.paragraphs(db, evidence),
-        _rating(audits, evidence, agreement),
+        _rating(db, audits, evidence, agreement),
         _statistics(agreement),
         *([_uses()] if agreement.ratings and agreement.judges else []),
     ]
@@ -98,13 +99,15 @@ def _generation(run: Run) -> str:
     return text + (" The reward is the task's own grade." if task.grader else "")
 
 
-def _rating(audits: list[Audit], evidence: Evidence, agreement: Agreement) -> str:
+def _rating(db: Database, audits: list[Audit], evidence: Evidence, agreement: Agreement) -> str:
     if not agreement.ratings:
         return "No clinician has rated these outputs."
     parts = [
         f"{count(len(agreement.raters), 'rater')} gave {count(agreement.ratings, 'rating')} "
         f"of {count(agreement.rated, 'output')}."
     ]
+    if backgrounds := backgrounds_in_words(db, agreement.raters):
+        parts.append(backgrounds)
     for audit in audits:
         parts += _design(audit, evidence.runs[0].task.has_answer_key)
     if agreement.sample:

@@ -5,8 +5,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from medreview.errors import MedreviewError
-from medreview.records import Account
-from medreview.store.changes import TABLES, insert
+from medreview.records import Account, Background, Invitation, SignOut, now
+from medreview.store.changes import TABLES, insert, put, update
 from medreview.store.database import Database
 from medreview.store.durable.durability import Durability, scratch_copy
 from medreview.store.files import log_of, safety_copy_path
@@ -55,11 +55,21 @@ def _prepare(db: Database, copy: Path, name: str) -> None:
         try:
             for kind in TABLES:
                 incoming.verify(kind)
-            if not incoming.count(Account):  # Else a restore would lock everyone out, or let everyone in.
-                incoming.write(insert(db.find(Account)))
+            _keep_access(db, incoming)
             incoming.set_position(db.position._replace(epoch=db.position.epoch + 1, sequence=1))
         finally:
             incoming.close()
     except MedreviewError as error:
         message = str(error).replace(str(copy), name).replace(copy.name, name)
         raise MedreviewError(f"Nothing was restored. {message}") from error
+
+
+def _keep_access(db: Database, incoming: Database) -> None:
+    """A restore must not lock everyone out, let everyone in, or revive an ended session or a used link."""
+    if not incoming.count(Account):
+        incoming.write(insert(db.find(Account)), put(db.find(Invitation)), put(db.find(Background)))
+    still_open = db.find(Invitation)
+    spent = [
+        invitation.secret_hash for invitation in incoming.find(Invitation) if invitation not in still_open
+    ]
+    incoming.write(put(db.find(SignOut)), update(Invitation, {"secret_hash": spent}, expires=now()))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from duckdb import DuckDBPyConnection
 
-from medreview.store.migrations import first, second_audits, second_runs
+from medreview.store.migrations import first, second_audits, second_people, second_runs
 
 
 def _first(cursor: DuckDBPyConnection) -> None:
@@ -17,6 +17,7 @@ def _first(cursor: DuckDBPyConnection) -> None:
 def _second(cursor: DuckDBPyConnection) -> None:
     second_runs.migrate(cursor)
     cursor.execute(second_audits.SQL)
+    cursor.execute(second_people.SQL)
 
 
 # A file's schema version is the number of steps that it has had.

@@ -1,6 +1,6 @@
 """People, providers and backups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from medreview.api import admin, providers
 from medreview.api.access import Caller
@@ -9,7 +9,7 @@ from medreview.text import listing
 from medreview.ui.views.base import Fields, Query, ViewReply, action, show, view
 from medreview.ui.views.pieces import Button, Tag
 
-_ROLES = [("reviewer", "Reviewer"), ("admin", "Admin")]
+_ROLES = [("reviewer", "Reviewer"), ("viewer", "Viewer"), ("admin", "Admin")]
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class PersonRow:
     name: str
     role: str
     controls: list[Button]
+    tags: list[Tag] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ def settings(caller: Caller, query: Query) -> ViewReply:
     return show(
         "settings",
         "Settings",
-        people=people,
+        people=[*people, *map(_invited_row, admin.invited(caller))],
+        has_accounts=bool(people),
         roles=_ROLES,
         usual_role="reviewer" if people else "admin",
         providers=[_provider_section(provider) for provider in providers.all_providers(caller)],
@@ -54,6 +56,21 @@ def _person_row(name: str, role: str) -> PersonRow:
     )
     remove = Button("Remove", "remove_person", fields, "danger", f"Remove {name}? Their ratings stay.")
     return PersonRow(name, role, [reset, remove])
+
+
+def _invited_row(invited: admin.Invited) -> PersonRow:
+    name = invited.name
+    state = (
+        Tag("Link expired", "warn") if invited.has_expired else Tag(f"Invited until {invited.expires:%d %b}")
+    )
+    again = Button(
+        "Make a new link",
+        "invite",
+        {"name": name, "role": invited.role},
+        confirm=f"Make a new link for {name}? The earlier one stops working.",
+    )
+    withdraw = Button("Withdraw", "remove_person", {"name": name}, "danger", f"Withdraw the link of {name}?")
+    return PersonRow(name, invited.role, [again, withdraw], [state])
 
 
 def _provider_section(provider: ProviderState) -> ProviderSection:
@@ -76,6 +93,11 @@ def _provider_section(provider: ProviderState) -> ProviderSection:
         model_label="A deployment to try" if provider.name == "azure" else "A model to try",
         controls=controls,
     )
+
+
+@action
+def invite(caller: Caller, fields: Fields) -> ViewReply:
+    return show("invited", invited=admin.invite(caller, fields["name"], fields["role"]))
 
 
 @action
