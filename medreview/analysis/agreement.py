@@ -2,6 +2,8 @@
 
 import pickle
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
 from medreview.analysis.answer import DimensionAnswer, answer
@@ -54,18 +56,23 @@ class Agreement(Record):
 
 
 def agreement(
-    db: Database, scope: str, subset: str | None = None, half_width: float | None = None
+    db: Database,
+    scope: str,
+    subset: str | None = None,
+    half_width: float | None = None,
+    alias: Callable[[str], str] = str,
 ) -> Agreement:
-    """`scope` is a run or an audit."""
+    """`scope` is a run or an audit. `alias` gives the name that each rater goes by in the result."""
     audit, evidence = evidence_of(db, scope, subset)
     runs, ratings, sample = evidence.runs, evidence.ratings, evidence.sample
     scorers, costs = _scorers(evidence.judge_names, evidence.panel_names), costs_of(db, evidence)
-    dimensions = {
-        dimension.name: answer(
-            dimension, _assess(pickle.dumps(evidence.scores(dimension)), half_width), scorers, costs
+    dimensions = {}
+    for dimension in runs[0].task.rubric.dimensions:
+        scores = evidence.scores(dimension)
+        scores = replace(scores, raters=list(map(alias, scores.raters)))
+        dimensions[dimension.name] = answer(
+            dimension, _assess(pickle.dumps(scores), half_width), scorers, costs
         )
-        for dimension in runs[0].task.rubric.dimensions
-    }
     return Agreement(
         scope=audit.id if audit else runs[0].id,
         title=audit.name if audit else runs[0].title,
@@ -75,7 +82,7 @@ def agreement(
         rubric=runs[0].task.rubric,
         judges=evidence.judge_names,
         panel=evidence.panel_names,
-        raters=sorted({rating.rater for rating in ratings}),
+        raters=sorted({alias(rating.rater) for rating in ratings}),
         ratings=len(ratings),
         rated=len({rating.output for rating in ratings}),
         sample=None if sample is None else int(sample.sum()),

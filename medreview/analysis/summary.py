@@ -127,6 +127,13 @@ def summarise(db: Database, run: Run, *, quote_errors: bool = True) -> Summary:
     )
 
 
+def without_quotes(db: Database, summary: Summary) -> Summary:
+    """Leaves out providers' errors and the reasons for skipping rows, since either may quote a dialogue."""
+    run = run_queries.get_run(db, summary.run)
+    cautions = _cautions(run, score_queries.tallies(db, run.id), quote_errors=False)
+    return summary.but(reason=None, first_skipped=[], cautions=cautions)
+
+
 def count_scored(db: Database, run: Run) -> int:
     return int(present(matrix_of(db, run).rewards).sum())
 

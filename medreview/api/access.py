@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
 
 from pydantic import TypeAdapter
 
@@ -20,8 +20,12 @@ from medreview.workspace import Workspace
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# By "module.name", with the role that each needs.
-OPERATIONS: dict[str, tuple[Callable[..., Any], Role]] = {}
+# Who may call an operation, besides admins. Neither of a reviewer and a viewer may do what the other does: a
+# reviewer must stay blind to the findings, and a viewer must see no dialogue.
+Audience = Role | Literal["anyone signed in"]
+
+# By "module.name".
+OPERATIONS: dict[str, tuple[Callable[..., Any], Audience]] = {}
 
 
 @dataclass(frozen=True)
@@ -88,17 +92,20 @@ class Caller:
                 )
 
 
-def require_role(caller: Caller, role: Role) -> None:
+def require_role(caller: Caller, role: Audience) -> None:
     if caller.role is None:
         raise NotAllowed("You are not signed in. Sign in, and try again.")
-    if role == "admin" and caller.role != "admin":
-        raise NotAllowed("Only an admin may do this. Ask one.")
+    if role == "anyone signed in" or caller.role in (role, "admin"):
+        return
+    if caller.role == "viewer":
+        raise NotAllowed("A viewer may read only Agreement, Compare and the report. Ask an admin for more.")
+    raise NotAllowed("Only an admin may do this. Ask one.")
 
 
 def operation(
-    role: Role,
+    role: Audience,
 ) -> Callable[[Callable[Concatenate[Caller, P], T]], Callable[Concatenate[Caller, P], T]]:
-    """Register a function for callers with this role or a higher one. Its arguments are validated."""
+    """Register a function for callers with this role, and for admins. Its arguments are validated."""
 
     def register(function: Callable[Concatenate[Caller, P], T]) -> Callable[Concatenate[Caller, P], T]:
         @wraps(function)

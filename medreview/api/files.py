@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from medreview.api.access import Caller, operation
+from medreview.api.access import Caller, operation, require_role
 from medreview.errors import MedreviewError
 from medreview.exchange.exports import exporting
 from medreview.exchange.exports.exporting import What
@@ -34,11 +34,13 @@ def export(
     return exporting.export(caller.db, scope, what, format, path, pseudonyms)
 
 
-@operation("admin")
+@operation("viewer")
 def write_report(caller: Caller, scope: str, path: Path, texts: bool = False, names: bool = False) -> None:
     # The statistics bring in scipy, which most commands need not wait for.
     from medreview.exchange.report.document import render_report
 
+    if texts or names:
+        require_role(caller, "admin")
     caller.check_path(path)
     caller.db.refuse_own_file(path)
     page = render_report(caller.db, scope, texts=texts, names=names)

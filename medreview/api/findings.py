@@ -1,4 +1,8 @@
-"""Agreement between judges and clinicians, and comparisons between runs."""
+"""Agreement between judges and clinicians, and comparisons between runs.
+
+What a viewer may call returns figures alone: raters have pseudonyms, and nothing that could quote a text is
+left in.
+"""
 
 from typing import Annotated
 
@@ -12,12 +16,15 @@ from medreview.analysis import leaderboard as ranking
 from medreview.analysis import track_record as tracking
 from medreview.analysis.comparison import Comparison, comparison
 from medreview.analysis.entrants import Entrant, entrants_of, widest_gaps_first
+from medreview.analysis.evidence import find_scope
 from medreview.analysis.outputs import Opened
+from medreview.analysis.summary import without_quotes
 from medreview.api.access import Caller, operation
-from medreview.api.results import all_runs, open_output
+from medreview.api.results import open_output
 from medreview.audits.blinding import note_seen
 from medreview.errors import MedreviewError
-from medreview.records import Record, Run
+from medreview.exchange.exports.exporting import aliases
+from medreview.records import Audit, Record, Run
 from medreview.store import run_queries
 
 
@@ -29,7 +36,25 @@ class SideBySide(Record):
     second: Opened
 
 
-@operation("admin")
+class Scopes(Record):
+    """What there are figures for: titles by id, the newest first."""
+
+    runs: dict[str, str]
+    audits: dict[str, str]
+    # The run that was rated most recently.
+    last_rated: str | None
+
+
+@operation("viewer")
+def scopes(caller: Caller) -> Scopes:
+    return Scopes(
+        runs={run.id: run.title for run in run_queries.find_runs(caller.db)},
+        audits={audit.id: audit.name for audit in caller.db.find(Audit, "created DESC")},
+        last_rated=run_queries.last_rated_run(caller.db),
+    )
+
+
+@operation("viewer")
 def agreement(
     caller: Caller,
     scope: str,
@@ -37,7 +62,9 @@ def agreement(
     half_width: Annotated[float, Field(ge=0.001, le=100)] | None = None,
 ) -> agreeing.Agreement:
     """`scope` is a run or an audit."""
-    return agreeing.agreement(caller.db, scope, subset, half_width)
+    runs = [run.id for run in find_scope(caller.db, scope)[1]]
+    alias = aliases(caller.db, runs, pseudonyms=caller.role == "viewer")
+    return agreeing.agreement(caller.db, scope, subset, half_width, alias)
 
 
 @operation("admin")
@@ -63,21 +90,22 @@ def inheritance(caller: Caller, run: str) -> inheriting.Inheritance:
     return inheriting.inheritance(caller.db, run_queries.get_run(caller.db, run))
 
 
-@operation("admin")
+@operation("viewer")
 def boards(caller: Caller) -> dict[str, list[str]]:
     """The runs of each leaderboard, the newest first."""
-    return ranking.boards(all_runs(caller))
+    return ranking.boards(run_queries.find_runs(caller.db))
 
 
-@operation("admin")
+@operation("viewer")
 def leaderboard(caller: Caller, runs: list[str]) -> list[ranking.Standing]:
-    return ranking.leaderboard(caller.db, entrants_of(caller.db, _runs(caller, runs)))
+    return _as_allowed(caller, ranking.leaderboard(caller.db, entrants_of(caller.db, _runs(caller, runs))))
 
 
-@operation("admin")
+@operation("viewer")
 def compare(caller: Caller, runs: list[str], models: list[str] | None = None) -> Comparison:
     """`models` narrows the runs that hold several to these."""
-    return comparison(caller.db, _runs(caller, runs), models or [])
+    compared = comparison(caller.db, _runs(caller, runs), models or [])
+    return compared.but(leaderboard=_as_allowed(caller, compared.leaderboard))
 
 
 @operation("admin")
@@ -108,6 +136,12 @@ def side_by_side(
         first=open_output(caller, left_output),
         second=open_output(caller, right_output),
     )
+
+
+def _as_allowed(caller: Caller, standings: list[ranking.Standing]) -> list[ranking.Standing]:
+    if caller.role != "viewer":
+        return standings
+    return [standing.but(summary=without_quotes(caller.db, standing.summary)) for standing in standings]
 
 
 def _runs(caller: Caller, runs: list[str]) -> list[Run]:

@@ -32,7 +32,7 @@ class OwnRatings(Record):
     pages: int
 
 
-@operation("reviewer")
+@operation("anyone signed in")
 def warnings(caller: Caller) -> list[str]:
     """What everyone who rates should know about the safety of their work."""
     return caller.workspace.warnings()

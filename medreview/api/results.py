@@ -37,9 +37,3 @@ def open_output(caller: Caller, output: str) -> Opened:
     opened = outputs.open_output(caller.db, output)
     note_seen(caller.db, caller.viewer, [output])
     return opened
-
-
-@operation("admin")
-def last_rated(caller: Caller) -> str | None:
-    """The run that was rated most recently."""
-    return run_queries.last_rated_run(caller.db)

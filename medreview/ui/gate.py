@@ -103,7 +103,7 @@ def _redirect(connection: HTTPConnection, caller: Caller) -> Response | None:
     """Send a browser to the page that it may have.
 
     A form answers both at `launch?task=x` and at `?page=launch&task=x`. An admin is sent to the first, which
-    is the form. A reviewer is sent to the second, which is the main page and says why they may not.
+    is the form. Anyone else is sent to the second, which is the main page and says why they may not.
     """
     path = connection.scope["path"].removeprefix("/")
     if path not in ("", *FORM_PAGES):
@@ -136,7 +136,8 @@ def _refusal_of_request(connection: HTTPConnection, caller: Caller) -> Response 
     if not _OPEN.fullmatch(path):
         if caller.role is None:
             return _error(401, "You are signed out. Sign in again in another tab, then try again here.")
-        if caller.role != "admin" and not _FOR_REVIEWERS.fullmatch(path):
+        is_viewers_download = caller.role == "viewer" and path == "/download"
+        if caller.role != "admin" and not _FOR_REVIEWERS.fullmatch(path) and not is_viewers_download:
             return _error(403, "Only an admin may do this. Ask one.")
     # Gradio counts the bytes of an upload as they arrive.
     if method == "POST" and path != "/gradio_api/upload" and not _is_small(connection.headers):

@@ -9,7 +9,7 @@ from typing import get_args
 from medreview.analysis.agreement import Agreement
 from medreview.analysis.answer import DimensionAnswer, StepKind
 from medreview.analysis.examples import Examples, Pick, Which
-from medreview.api import audits, findings, results
+from medreview.api import findings
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError
 from medreview.presentation import details
@@ -57,6 +57,8 @@ class AgreementPage:
     notes: list[str]
     # The titles of the runs that have been probed, by the address of the probe.
     probes: dict[str, str]
+    # `api` refuses a viewer all but the figures, so their page offers no way to anything else.
+    is_admin: bool
     question: str = "What can the judges be trusted with?"
     controls: list[Control] = field(default_factory=list)
     grid: AnswerGrid | None = None
@@ -84,13 +86,16 @@ class AgreementPage:
 
 @view("agreement")
 def agreement(caller: Caller, query: Query) -> ViewReply:
-    runs = results.all_runs(caller)
-    if not runs:
+    scopes, is_admin = findings.scopes(caller), caller.role == "admin"
+    if not scopes.runs:
         return show(
-            "nothing_yet", "Agreement", purpose="Here you will see what the judges can be trusted with."
+            "nothing_yet",
+            "Agreement",
+            purpose="Here you will see what the judges can be trusted with.",
+            may_launch=is_admin,
         )
     choices = Choices(query)
-    scope, precision = query.get("id") or results.last_rated(caller) or runs[0].id, _precision(choices)
+    scope, precision = query.get("id") or scopes.last_rated or next(iter(scopes.runs)), _precision(choices)
     assessed = _agreement(caller, scope, precision, choices)
     dimensions = {dimension.name: dimension for dimension in assessed.rubric.dimensions}
     dimension = dimensions[choices.among("dimension", dimensions, "dimension") or next(iter(dimensions))]
@@ -99,8 +104,8 @@ def agreement(caller: Caller, query: Query) -> ViewReply:
     page = AgreementPage(
         scope=assessed.scope,
         scopes={
-            "Runs": [(run.id, f"{run.title} ({run.id})") for run in runs],
-            "Audits": [(audit.id, audit.name) for audit in audits.all_audits(caller)],
+            "Runs": [(run, f"{title} ({run})") for run, title in scopes.runs.items()],
+            "Audits": list(scopes.audits.items()),
         },
         subsets=[("", "All"), *((name, name) for name in assessed.subsets)]
         if len(assessed.subsets) > 1
@@ -114,21 +119,25 @@ def agreement(caller: Caller, query: Query) -> ViewReply:
         },
         dimension=dimension,
         notes=[*probe_warnings(assessed), *assessed.notes],
-        probes={url("probe", id=probe.run): probe.title for probe in assessed.probes},
+        probes={url("probe", id=probe.run): probe.title for probe in assessed.probes if is_admin},
+        is_admin=is_admin,
     )
-    if len(assessed.runs) == 1 and assessed.rated < MIN_KAPPA_OUTPUTS and not assessed.subset:
+    if is_admin and len(assessed.runs) == 1 and assessed.rated < MIN_KAPPA_OUTPUTS and not assessed.subset:
         page.inherited = inherited_address(caller, assessed.runs[0])
     _add_answer(page, assessed)
     if result.ratings:
         _add_evidence(page, assessed, result, scorer)
         if precision or "precision" in choices.refusals:
             page.open_sections.append("estimate")
-    _add_examples(page, caller, assessed, scorer, choices)
+    if is_admin:
+        _add_examples(page, caller, assessed, scorer, choices)
+    elif "which" in query:
+        choices.refusals["which"] = "A viewer sees the figures, and not the outputs behind them."
     return show("agreement", "Agreement", page=page).but(refusals=choices.refusals)
 
 
 def _add_answer(page: AgreementPage, assessed: Agreement) -> None:
-    page.controls = _controls(assessed)
+    page.controls = _controls(assessed) if page.is_admin else []
     if not assessed.ratings:
         page.sentences = ["No clinician has rated yet, so nothing shows what the judges are fit for."]
         if page.inherited:
@@ -142,6 +151,8 @@ def _add_answer(page: AgreementPage, assessed: Agreement) -> None:
     page.tabs = {name: page.link(dimension=name, judge=None) for name in assessed.dimensions}
     if assessed.judges:
         page.grid = answer_grid(assessed, page.link)
+        if not page.is_admin:
+            page.grid = page.grid._replace(rows=[row._replace(follow_up=None) for row in page.grid.rows])
     else:
         page.question, page.sentences = "What clinicians found", [basis_of(assessed), *assessed.findings]
 
@@ -191,7 +202,7 @@ def _add_evidence(
     page.sections = [
         details.every_judge(result),
         estimate,
-        details.unsafe_outputs(result, page.dimension, page.link),
+        details.unsafe_outputs(result, page.dimension, page.link if page.is_admin else None),
         details.tuned_panel(result),
         details.agreement_figures(result),
         clinicians,

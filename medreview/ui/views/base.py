@@ -11,7 +11,7 @@ from starlette.datastructures import QueryParams
 from medreview.api import rating
 from medreview.api.access import Caller
 from medreview.errors import InvalidFields, MedreviewError
-from medreview.records import Record
+from medreview.records import Record, Role
 from medreview.render.html import environment
 
 Query = Mapping[str, str]
@@ -31,8 +31,12 @@ FORM_PAGES = (
     "import-judge",
 )
 
-_ADMINS_MENU = ("launch", "runs", "review", "audits", "agreement", "judges", "compare", "import", "settings")
-_REVIEWERS_MENU = ("review",)
+# The first page of each is that role's home.
+_MENUS: dict[Role, tuple[str, ...]] = {
+    "admin": ("launch", "runs", "review", "audits", "agreement", "judges", "compare", "import", "settings"),
+    "reviewer": ("review",),
+    "viewer": ("agreement", "compare"),
+}
 # The entry of the menu that is marked while a page without one is open.
 _MENU_ENTRY = {
     "tasks": "launch",
@@ -119,14 +123,14 @@ def joined(query: QueryParams) -> dict[str, str]:
 
 
 def home_page(caller: Caller) -> str:
-    return "launch" if caller.role == "admin" else "review"
+    return _MENUS[caller.role or "reviewer"][0]
 
 
 def render_header(caller: Caller, page: str) -> str:
     """The menu and the warnings, which are the same above views and forms."""
     return render(
         "header",
-        menu=_ADMINS_MENU if caller.role == "admin" else _REVIEWERS_MENU,
+        menu=_MENUS[caller.role or "reviewer"],
         current=_MENU_ENTRY.get(page, page),
         viewer=caller,
         warnings=rating.warnings(caller),

@@ -30,10 +30,13 @@ class LinkedCard(NamedTuple):
 @view("compare")
 def compare(caller: Caller, query: Query) -> ViewReply:
     """`runs` has the ids of standings. That of an import with several models leads to its leaderboard."""
-    boards = findings.boards(caller)
+    boards, is_admin = findings.boards(caller), caller.role == "admin"
     if not boards:
         return show(
-            "nothing_yet", "Compare", purpose="Here you will see which model does better, and how surely."
+            "nothing_yet",
+            "Compare",
+            purpose="Here you will see which model does better, and how surely.",
+            may_launch=is_admin,
         )
     choices, asked = Choices(query), query.get("runs", "").split(",")
     task = choices.among("task", boards, "task") or max(boards, key=lambda name: asked[0] in boards[name])
@@ -53,6 +56,7 @@ def compare(caller: Caller, query: Query) -> ViewReply:
         "Compare",
         tasks=[(name, name) for name in boards],
         task=task,
+        may_launch=is_admin,
         board=ranking,
         rows=[
             LeaderboardRow(standing.id, standing.id in chosen, cells)
@@ -80,7 +84,8 @@ def _pairs(caller: Caller, chosen: dict[str, Standing]) -> list[LinkedCard]:
     linked = []
     for pair in findings.compare(caller, runs, list(chosen)).pairs:
         card, *others = pair_cards(pair, names)
-        linked.append(LinkedCard(card, _links(pair, chosen[pair.first], chosen[pair.second])))
+        links = _links(pair, chosen[pair.first], chosen[pair.second]) if caller.role == "admin" else []
+        linked.append(LinkedCard(card, links))
         linked += [LinkedCard(other, []) for other in others]
     return linked
 

@@ -1,0 +1,122 @@
+"""A viewer tries everything, over data in which every text and name holds a marker."""
+
+import inspect
+import re
+from html import unescape
+from itertools import product
+from typing import get_args
+
+import pytest
+from pydantic_core import to_json
+
+from medreview.api import admin as people
+from medreview.api import audits, files, findings
+from medreview.api.access import OPERATIONS, Caller
+from medreview.errors import MedreviewError, NotAllowed
+from medreview.exchange.exports.exporting import What
+from medreview.records import Item, Job, Judgment, Mark, Output, RatingForm, SkippedRow
+from medreview.store.changes import update
+from medreview.ui.views.base import ACTIONS, FORM_PAGES, VIEWS
+from tests.app import PASSWORD, Visitor
+from tests.rated import new_audit, order, rate_in_store, stored_run
+
+MARKER = "canary"
+RATERS = ["Canary Ann", "Canary Bo"]
+FOR_VIEWERS = {
+    "files.write_report",
+    "findings.agreement",
+    "findings.boards",
+    "findings.compare",
+    "findings.leaderboard",
+    "findings.scopes",
+    "rating.warnings",
+}
+
+
+@pytest.fixture
+def scopes(admin):
+    """Two runs and their audit."""
+    db, skipped = admin.db, [SkippedRow(row="row 1", reason=MARKER)]
+    for name, role in (("Canary Lead", "admin"), *product(RATERS, ["reviewer"]), ("board", "viewer")):
+        people.add_person(admin, name, role, PASSWORD)
+    judges = {"judge-a": [1, 5, 3, 4] * 3, "judge-b": [None, *[4] * 11]}
+    runs = [stored_run(db, 12, judges, model=m, statuses={11: "failed"}, skipped=skipped) for m in "ab"]
+    audit = new_audit(admin, *runs, raters=RATERS, overlap=1, instructions=MARKER)
+    db.write(
+        update(Item, {}, input=MARKER, reference=MARKER, source_id=MARKER),
+        update(Output, {}, text=MARKER, thinking=MARKER, error=MARKER),
+        update(Judgment, {}, explanations={"accuracy": MARKER}, raw=MARKER, error=MARKER),
+        update(Job, {}, status="failed", reason=MARKER),
+    )
+    outputs = [output for output in order(db, audit) if "-11-" not in output]
+    mark = Mark(text="output", start=0, end=6, kind="wrong", serious=True, note=MARKER)
+    for shift, rater in enumerate(RATERS):
+        given = {output: 1 + (number + 2 * shift) % 5 for number, output in enumerate(outputs)}
+        rate_in_store(db, audit, rater, given, comment=MARKER, marks=[mark])
+    audits.adjudicate(admin, outputs[0], RatingForm(scores={"accuracy": 2}, comment=MARKER))
+    return *runs, audit
+
+
+def test_every_operation(admin, scopes, tmp_path):
+    viewer, (*runs, audit) = Caller(admin.workspace, "board", signed_in=True, uploads=tmp_path), scopes
+    arguments = {"scope": audit, "runs": runs, "path": tmp_path / "report.html"}
+    for name, (function, _) in OPERATIONS.items():
+        if name not in FOR_VIEWERS:
+            with pytest.raises(NotAllowed, match="A viewer may read only"):
+                function(viewer)
+            continue
+        given = {key: arguments[key] for key in inspect.signature(function).parameters if key in arguments}
+        assert MARKER not in to_json(function(viewer, **given)).decode().lower(), name
+    assert MARKER not in arguments["path"].read_text().lower()
+    for extra in ("texts", "names"):
+        with pytest.raises(NotAllowed):
+            files.write_report(viewer, audit, tmp_path / "more.html", **{extra: True})
+    with pytest.raises(MedreviewError, match="A viewer cannot rate"):
+        new_audit(admin, runs[0], raters=["Board"])
+
+    # An admin gets the markers, and the very same figures.
+    assert MARKER in findings.compare(admin, runs).model_dump_json()
+    named = findings.agreement(admin, audit).model_dump_json()
+    unnamed = named.replace(RATERS[0], "rater_01").replace(RATERS[1], "rater_02")
+    assert named != unnamed == findings.agreement(viewer, audit).model_dump_json()
+
+
+class AnyField(dict):
+    def __missing__(self, name):
+        return {"rater": "board"}.get(name, "1")
+
+
+def test_every_view_action_form_and_download(url, admin, scopes):
+    visitor, (first, second, audit), writes = Visitor(url, "board"), scopes, admin.db.writes
+    query = {"output": f"{first}-0-0", "first": first, "second": second, "runs": f"{first},{second}"}
+    links = set()
+    for name, scope in product(VIEWS, (first, audit, f"{first}-0-0")):
+        reply = visitor.view(name, id=scope, which="largest", number=1, **query)
+        assert MARKER not in reply.text.lower(), name
+        assert name in ("agreement", "compare") or reply.status_code == 403, name
+        page = reply.json().get("html", "") + reply.json()["header"]
+        assert "data-action" not in page
+        links.update(map(unescape, re.findall(r'(?:href|data-lazy)="([^"#]+)"', page)))
+    assert len(links) > 4
+    for link in links:  # The pages offer nothing that would be refused.
+        reply = visitor.get(f"view{link}")
+        assert reply.status_code == 200 and not reply.json()["refusals"], link
+        assert MARKER not in reply.text.lower(), link
+    assert "rater_02" in visitor.get("view").json()["html"]
+
+    viewer = Caller(admin.workspace, "board", signed_in=True)
+    for name, action in ACTIONS.items():
+        with pytest.raises(NotAllowed):
+            action(viewer, AnyField({"id": audit, "judge judge-a": "on"}))
+        assert visitor.act(name).status_code in (400, 403), name
+    for page in FORM_PAGES:
+        assert visitor.get(page).headers["location"] == f"./?page={page}"
+    for address in ("config", "gradio_api/info", "gradio_api/queue/join"):
+        assert visitor.get(address).status_code == 403
+
+    for what in (*get_args(What), "backup", "judge", "report&texts", "report&names"):
+        assert visitor.get(f"download?id={first}&pseudonyms&what={what}").status_code == 403, what
+    for scope in scopes:
+        report = visitor.get(f"download?id={scope}&what=report").raise_for_status().text
+        assert "rater_01" in report and MARKER not in report.lower()
+    assert admin.db.writes == writes
