@@ -132,6 +132,10 @@ class Rater:
     def next(self, hunting=False):
         return rating.next_output(self.caller, self.audit, hunting)
 
+    def do_more(self):
+        rating.do_more(self.caller, self.audit)
+        return self
+
     def position(self, hunting=False):
         assignment = self.next(hunting).assignment
         return assignment and assignment.position

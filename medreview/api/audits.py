@@ -3,7 +3,7 @@
 from medreview.accounts import account_name
 from medreview.analysis.inheritance import outputs_that_count
 from medreview.api.access import Caller, operation
-from medreview.audits import design, oversight
+from medreview.audits import design, oversight, team
 from medreview.audits.design import Proposal, Setup
 from medreview.audits.oversight import AuditProgress
 from medreview.errors import MedreviewError
@@ -54,18 +54,20 @@ def progress(caller: Caller, audit: str) -> AuditProgress:
 
 
 @operation("admin")
-def enlarge(caller: Caller, audit: str, size: int, more_raters: list[Name]) -> None:
-    with caller.db.lock:
-        stored = audit_queries.get_audit(caller.db, audit)
-        available = audit_queries.unit_count(caller.db, audit)
-        if not stored.size <= size <= max(available, stored.size):
-            raise MedreviewError(
-                f"An audit can only grow. Give a size from {stored.size:,} to {available:,}."
-            )
-        if more_raters and not stored.raters:
-            raise MedreviewError("This audit is open to every admin. To name raters, set up a new audit.")
-        raters = list(dict.fromkeys([*stored.raters, *_raters(caller, more_raters)]))
-        caller.db.write(update(Audit, {"id": audit}, size=size, raters=raters))
+def enlarge(caller: Caller, audit: str, size: int | None, more_raters: list[Name]) -> None:
+    team.enlarge(caller.db, audit, size, _raters(caller, more_raters))
+
+
+@operation("admin")
+def hand_on(caller: Caller, audit: str, rater: Name) -> None:
+    """Divide what is left of a rater's share among the others."""
+    team.excuse(caller.db, caller.workspace.holds, audit, rater)
+
+
+@operation("admin")
+def take_off(caller: Caller, audit: str, rater: Name) -> None:
+    """Hand on a rater's share, and shut them out of the audit. Their ratings go on counting."""
+    team.excuse(caller.db, caller.workspace.holds, audit, rater, remove=True)
 
 
 @operation("admin")

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from medreview.api.access import Caller, operation
 from medreview.api.audits import known_as, spelling
-from medreview.audits import blinding
+from medreview.audits import blinding, team
 from medreview.audits.blinding import Revealed
 from medreview.audits.rating import RaterSession, RatingPage
 from medreview.errors import MedreviewError, NotAllowed
@@ -67,6 +67,12 @@ def next_output(caller: Caller, audit: str, hunting: bool = False) -> RatingPage
 
 
 @operation("reviewer")
+def do_more(caller: Caller, audit: str) -> None:
+    """Take on a few outputs beyond one's share."""
+    team.do_more(_session(caller, audit))
+
+
+@operation("reviewer")
 def go_back(caller: Caller, audit: str, position: Position | None, hunting: bool = False) -> RatingPage:
     return _session(caller, audit, hunting).back(position)
 
@@ -117,7 +123,7 @@ def own_ratings(caller: Caller, audit: str, page: Annotated[int, Field(ge=1)] = 
 def _rates_as(caller: Caller, audit: Audit) -> str | None:
     """The name that the caller's ratings bear, if they may rate in this audit."""
     if audit.raters:
-        return spelling(caller.name, audit.raters)
+        return spelling(caller.name, [name for name in audit.raters if name not in audit.removed])
     return known_as(caller, caller.name) if caller.role == "admin" else None
 
 

@@ -10,6 +10,7 @@ The words
     unit       What is drawn: one output if the audit has one run, and else one dialogue with every run's
                output for it. An audit's `size` is the number of units to rate, from the start of its order.
     team       The audit's named raters or, if it names none, everyone who has rated its runs in the app.
+    share      The number of units that a named rater is to rate. Shares are equal, to within one.
     visit      To rate an output, or to skip it.
     blind      Not having seen the output's judges, its answer key or another clinician's rating of it.
     target     `target_raters`, the number of blind ratings that the queue seeks for an entry. It is 1, or the
@@ -20,6 +21,7 @@ The words
 The life of a rating
     1. `design` shuffles the outputs once and stores the order, with the draw of which units overlap.
     2. `queue` gives a rater the first unit that is short of raters, and `holds` reserves it while they read.
+       It stops at the rater's share, which `shares` works out, unless they choose to do more.
        A rater may instead ask for the outputs that the judges' scores make suspect, which `flagged` ranks.
     3. `drafts` keeps what they enter. On Save, `rating` appends a rating, which records the queue that it
        came from and whether it was blind. A change appends a revision. Nothing is overwritten.
@@ -28,6 +30,7 @@ The life of a rating
        which ratings count. Neither is stored.
     6. `oversight` shows the lead the progress, and the outputs that need a final score.
 
-`forms` checks what a rater has entered, and `standing` remembers for the queue who has been where. The rules
-of counting are carried out by SQL views, in `medreview/store/migrations/second_audits.py`.
+`forms` checks what a rater has entered, `standing` remembers for the queue who has been where, and `team`
+adds raters, hands on their shares and takes them off. The rules of counting are carried out by SQL views, in
+`medreview/store/migrations/second_audits.py`.
 """

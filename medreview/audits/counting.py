@@ -6,8 +6,8 @@ first unit with a hole, since whatever left the hole may depend on the output's 
 
     rated           Someone in the team has rated it, blind or not, through any queue or audit.
     unratable       Its output failed, is empty or cut off, or was never written by a run that has ended.
-    skipped_by_all  Everyone who has begun this audit's order has skipped it. A rater who never comes is not
-                    waited for.
+    skipped_by_all  Everyone who has begun this audit's order has skipped it. A rater who never comes, or who
+                    has been excused, is not waited for.
     waiting         A hole. The audit is open, or nobody came this far in its order.
     put_off         A hole. The audit is closed, but someone is unblinded to the output and nobody skipped it.
                     People open the outputs that judges scored lowest, so dropping it could bias the sample.

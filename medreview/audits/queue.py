@@ -11,35 +11,46 @@ Of the other units they get, earliest in the audit's order first:
 3. One that they are unblinded to, and only while an output has fewer ratings than its minimum. It comes last
    so that a colleague may rate it blind first. If the audit names no colleague, it keeps its turn instead.
 
-A skip fills no vacancy, so the output goes to someone else. A rating that is not blind leaves the vacancy
-open to those who are.
+A named rater begins new units only until they reach their share, which `shares` works out. Within it they get
+only units that are short of their minimum, and those that are spared for a colleague come last of all. At its
+end they may choose to do more, a few units at a time. Nothing is spared then, so they fill the earliest holes
+that an absent colleague has left in the random sample.
 
-Example. Ann and Bo share units 0 to 3. Unit 1 has a target of two raters, and the others of one. Ann has
-read the judges' scores for unit 2.
+A skip fills no vacancy, so the output goes to someone else. A rating that is not blind counts towards a
+share, and leaves the vacancy open to blind raters who do more.
 
-    Ann asks      gets 0
-    Bo asks       gets 1, since Ann holds the only vacancy of 0
-    Ann saves 0   gets 1, since Bo holds only one of its two vacancies
-    Ann saves 1   gets 3, since she is unblinded to 2
-    Bo skips 1    gets 2
-    Bo saves 2    gets nothing: he has visited 1, and 3 is held
-    Ann saves 3   gets nothing: 2 has its rating
+Example. Ann and Bo share units 0 to 4. Unit 1 has a target of two raters, and the others of one, so each has
+a share of three. Ann has read the judges' scores for unit 2.
+
+    Ann asks        gets 0
+    Bo asks         gets 1, since Ann holds the only vacancy of 0
+    Ann saves 0     gets 1, since Bo holds only one of its two vacancies
+    Ann saves 1     gets 3, since she is unblinded to 2
+    Bo saves 1      gets 2
+    Ann saves 3     gets nothing: her share is done
+    Ann does more   gets 4, which cuts Bo's share to two
+    Bo saves 2      gets nothing: his share is done
 
 `units_for` works out how each unit looks to one rater, from the audit's `standing`, and `choose_next`
 decides.
 """
 
+import math
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from medreview.audits.holds import Hold
+from medreview.audits.shares import Share
 from medreview.audits.standing import Standing
 from medreview.records import Audit
 from medreview.stats.arrays import BoolArray, IntArray
 from medreview.store import audit_queries, queue_queries
 from medreview.store.database import Database
+
+# About how many outputs a rater takes on each time that they choose to do more.
+_BATCH = 5
 
 
 class Units(NamedTuple):
@@ -68,28 +79,52 @@ class QueueState(NamedTuple):
     # The entry to rate next, if there is one.
     position: int | None
     done: int
-    # Those that the rater could be given now, if nobody else took any.
+    # Of those that remain for them: the ones that they could be given now, if nobody else took any; the ones
+    # that others have open; and the ones that are not written yet.
     left: int
     held: int
     unwritten: int
+    # What `done` will come to. None if the audit names no raters.
+    share: int | None = None
+    # Those that they would be given if they chose to do more, and the units that they would then come to.
+    more: int = 0
+    units_with_more: int = 0
 
 
-def choose_next(audit: Audit, units: Units) -> QueueState:
+def choose_next(audit: Audit, units: Units, share: Share | None) -> QueueState:
     is_ready = (units.to_visit > 0) & (units.pending == 0)
     vacancies = np.where(units.is_unblinded, units.short_of_minimum, units.short_of_target)
-    is_offered = is_ready & (units.is_begun | (vacancies > units.holders))
-    is_held = is_ready & ~is_offered & (vacancies > 0)
+    is_begun = is_ready & units.is_begun
+    is_free = is_ready & ~is_begun & (vacancies > units.holders)
+    is_held = is_ready & ~is_begun & ~is_free & (vacancies > 0)
+    is_unwritten = units.pending > 0
 
+    is_wanted = is_free | is_held | is_unwritten
+    is_spared = np.zeros_like(is_wanted)
+    if share and not share.is_extra:
+        is_wanted, is_spared = is_wanted & share.can_fill, share.is_spared
     has_colleagues = len(audit.raters) > 1
-    comes_last = units.is_unblinded & has_colleagues
-    by_priority = [is_offered & units.is_begun, is_offered & ~comes_last, is_offered]
-    position = next((int(units.first[chosen].min()) for chosen in by_priority if chosen.any()), None)
-    return QueueState(
-        position=position,
-        done=int(units.rated.sum()),
-        left=int(units.to_visit[is_offered].sum()),
-        held=int(units.to_visit[is_held].sum()),
-        unwritten=int(units.pending.sum()),
+    # The last key decides first, and ties keep the audit's order.
+    ranked = np.lexsort((units.is_unblinded & has_colleagues, is_spared, ~is_free))
+    to_begin = ranked[is_wanted[ranked]][: share.left if share else None]
+    upcoming = np.concatenate([np.flatnonzero(is_begun), to_begin])
+    offered = upcoming[(is_begun | is_free)[upcoming]]
+
+    done = int(units.rated.sum())
+    state = QueueState(
+        position=int(units.first[offered[0]]) if len(offered) else None,
+        done=done,
+        left=int(units.to_visit[offered].sum()),
+        held=int((units.to_visit * is_held)[upcoming].sum()),
+        unwritten=int(units.pending[upcoming].sum()),
+    )
+    if share is None:
+        return state
+    batch = [] if len(offered) else ranked[is_free[ranked]][: math.ceil(_BATCH / len(audit.runs))]
+    return state._replace(
+        share=done + int((units.to_visit + units.pending)[upcoming].sum()),
+        more=int(units.to_visit[batch].sum()),
+        units_with_more=share.taken + len(batch),
     )
 
 

@@ -20,6 +20,7 @@ from medreview.audits.drafts import Drafts
 from medreview.audits.flagged import FlaggedOutput, flagged_outputs
 from medreview.audits.holds import Hold, Holds
 from medreview.audits.queue import QueueState, choose_next, units_for
+from medreview.audits.shares import share_of, workload_of
 from medreview.audits.standing import Standings
 from medreview.errors import MedreviewError, NotAllowed
 from medreview.records import (
@@ -70,6 +71,9 @@ class RatingPage(Record):
     left: int
     held: int
     unwritten: int
+    # As in `QueueState`.
+    share: int | None
+    more: int
     assignment: Assignment | None
     # The save that led here changed an earlier rating.
     revised: bool = False
@@ -214,7 +218,11 @@ class RaterSession:
         units = units_for(
             self.db, self.audit, standing, self.rater, holds=holds, drafts=begun, unblinded=unblinded
         )
-        return choose_next(self.audit, units)
+        if not self.audit.raters:
+            return choose_next(self.audit, units, None)
+        begun_units = units.is_begun & (units.pending == 0)
+        workload = workload_of(self.db, self.audit, standing, holds, {self.rater: begun_units})
+        return choose_next(self.audit, units, share_of(self.audit, workload, self.rater))
 
     def _state_among_flagged(
         self, in_order: QueueState, flagged: list[FlaggedOutput], holds: dict[str, Hold]
@@ -225,7 +233,7 @@ class RaterSession:
         waiting = [candidate for candidate in flagged if candidate.output not in dealt_with]
         free = [candidate for candidate in waiting if candidate.dialogue not in held_dialogues]
         position = free[0].position if free else None
-        return in_order._replace(position=position, left=len(free), held=len(waiting) - len(free))
+        return QueueState(position, in_order.done, len(free), len(waiting) - len(free), in_order.unwritten)
 
     def _rating(
         self, entry: SampleEntry, form: RatingForm, seconds: float | None, latest: Rating | None
@@ -284,5 +292,7 @@ class RaterSession:
             left=state.left,
             held=state.held,
             unwritten=state.unwritten,
+            share=state.share,
+            more=state.more,
             assignment=assignment,
         )

@@ -35,6 +35,11 @@ class Audit(Record):
     show_judges: bool = False
     seed: int = 1618
     closed: bool = False
+    # Raters whose share has been handed on, and those of them who may not rate any more.
+    excused: list[str] = []
+    removed: list[str] = []
+    # For a rater who chose to do more than their share, the number of units that they will have rated then.
+    pledges: dict[str, int] = {}
 
 
 class SampleEntry(Record):

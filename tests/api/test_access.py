@@ -20,6 +20,7 @@ MODULES = [
 ]
 FOR_REVIEWERS = {
     "rating.dispute",
+    "rating.do_more",
     "rating.go_back",
     "rating.keep_draft",
     "rating.my_audits",

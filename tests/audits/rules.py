@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from medreview.audits.queue import Units
+from medreview.audits.shares import Workload
 from medreview.records import Item, Output, Rating, SampleEntry, Unblinding
 from medreview.store.run_queries import get_run
 
@@ -98,8 +99,41 @@ def _each_unit(audit, entries, rater, holds, unblinded, drafts):
         )
 
 
+def workload(audit, entries, holds):
+    taken, vacancies, can_fill = dict.fromkeys(audit.raters, 0), [], []
+    for unit in units(entries):
+        ratable = [entry for entry in unit if entry.status in ("ok", "pending")]
+        short = [entry for entry in ratable if len(entry.rated) < minimum_raters(audit, entry)]
+        lacking = max((minimum_raters(audit, entry) - len(entry.rated) for entry in short), default=0)
+        able = set()
+        for rater in audit.raters:
+            unvisited = [entry for entry in ratable if rater not in entry.rated | entry.skipped]
+            could_help = any(entry in short for entry in unvisited)
+            if unvisited and rater in holds and holds[rater].unit == unit[0].unit:
+                taken[rater] += 1
+                lacking -= could_help
+            elif could_help:
+                able.add(rater)
+            elif not unvisited:
+                taken[rater] += any(rater in entry.rated for entry in unit)
+        vacancies.append(max(lacking, 0))
+        can_fill.append([rater in able and lacking > 0 for rater in audit.raters])
+    return Workload(np.array(list(taken.values())), np.array(vacancies), np.array(can_fill).T)
+
+
+def deal(audit, workload):
+    """One by one, to whoever has the fewest."""
+    rows = [row for row, rater in enumerate(audit.raters) if rater not in audit.excused]
+    dealt = [0] * len(audit.raters)
+    for unit, vacancies in enumerate(workload.vacancies):
+        for _ in range(min(vacancies, workload.can_fill[rows, unit].sum())):
+            with_room = [row for row in rows if dealt[row] < workload.can_fill[row].sum()]
+            dealt[min(with_room, key=lambda row: workload.taken[row] + dealt[row])] += 1
+    return dealt
+
+
 def random_sample(audit, entries, unblinded):
-    begun = {rater for entry in entries for rater in entry.in_order}
+    begun = {rater for entry in entries for rater in entry.in_order} - set(audit.excused)
     furthest = max((entry.unit for entry in entries if entry.in_order), default=-1)
 
     def is_hole(entry):

@@ -82,7 +82,7 @@ def test_the_hunt_takes_the_worst_first_and_counts_only_once_the_order_reaches_i
     audit, a, _ = team(admin, run, size=6)
     assert a.rate(score=1, hunting=True) == [5, 3, 7]
     assert counts(admin, audit) == counts(admin, run) == (0, 0, 3)
-    assert a.rate(3) == [0, 1, 2]
+    assert a.rate() + a.do_more().rate(2) == [0, 1, 2]
     assert counts(admin, audit) == (4, 4, 2)
 
     audits.set_closed(admin, audit, True)
@@ -96,11 +96,11 @@ def test_the_hunt_takes_the_worst_first_and_counts_only_once_the_order_reaches_i
 def test_an_output_that_the_lead_has_seen_goes_to_someone_else_or_else_counts_as_not_blind(admin):
     audit, lead, other = team(admin, stored_run(admin.db, 3))
     results.open_output(lead.caller, order(admin.db, audit)[0])
-    assert lead.rate(score=5) == [1, 2, 0]
+    assert (lead.rate(score=5), lead.do_more().rate(score=5)) == ([1, 2], [0])
     found = findings.agreement(admin, audit)
     assert (found.sample, found.blind, found.notes[0][:19]) == (3, False, "Not blind: 1 rating")
 
-    assert other.rate(score=2) == [0]
+    assert other.do_more().rate(score=2) == [0]
     found = findings.agreement(admin, audit)
     assert (found.ratings, found.blind, found.dimensions["accuracy"].estimate.value) == (3, True, 4)
 
@@ -127,8 +127,8 @@ def test_closing_does_not_drop_an_output_that_was_put_off_for_having_been_seen(a
 
 def test_failed_and_unwritten_outputs_are_outside_both_the_sample_and_the_run(admin):
     run = stored_run(admin.db, 6, statuses={0: "failed", 2: "truncated", 3: None}, status="stopped")
-    audit, a, _ = team(admin, run)
-    a.rate()
+    audit, a, b = team(admin, run)
+    a.rate(), b.rate()
     found = findings.agreement(admin, run)
     assert (found.sample, found.dimensions["accuracy"].outputs) == (3, 3)
     assert found.dimensions["accuracy"].estimate.reason == "no interval: every output was rated"
@@ -147,8 +147,8 @@ def test_an_audit_has_its_own_raters_and_a_run_has_them_all(admin):
 
 def test_an_audit_of_shared_items_is_no_sample_of_a_larger_run(admin):
     small, large = stored_run(admin.db, 2, model="one"), stored_run(admin.db, 4, model="two")
-    audit, a, _ = team(admin, small, large, goal="models")
-    a.rate()
+    audit, a, b = team(admin, small, large, goal="models")
+    a.rate(), b.rate()
     assert [counts(admin, scope) for scope in (audit, small, large)] == [(4, 4, 0), (2, 2, 0), (2, None, 0)]
 
 
@@ -193,4 +193,6 @@ def test_a_rater_who_never_comes_does_not_hold_up_the_sample_after_a_skip(admin)
     rater = Rater.named(admin.workspace, new_audit(admin, run, raters=["rater-a", "rater-b"]))
     rater.skip(rater.position())
     rater.rate()
+    assert findings.agreement(admin, run).sample == 3
+    rater.do_more().rate()
     assert findings.agreement(admin, run).sample == 4

@@ -11,6 +11,7 @@ import pytest
 from medreview.api import audits, results
 from medreview.audits.holds import Hold
 from medreview.audits.queue import choose_next
+from medreview.audits.shares import share_of
 from medreview.errors import MedreviewError
 from medreview.records import Audit, SampleEntry
 from medreview.store.changes import update
@@ -51,6 +52,7 @@ def test_a_first_rating_leaves_the_output_in_the_second_raters_queue(admin):
 
 def test_a_held_output_is_reported_and_comes_free_when_the_hold_runs_out(admin):
     a, b = pair(admin, stored_run(admin.db, 1))
+    b.do_more()
     assert a.position() == 0
     assert (b.next().assignment, b.next().held, b.next().left) == (None, 1, 0)
     assert audits.progress(admin, a.audit).blocker == "Number 1 in the random order is open with rater-a."
@@ -82,21 +84,21 @@ def test_a_rater_gets_every_models_output_for_a_dialogue_even_if_another_left_it
     runs = [stored_run(admin.db, 2, model=name) for name in ("one", "two")]
     a, b = pair(admin, *runs, goal="models")
     admin.workspace.holds.seconds = 0
-    assert (a.rate(1), b.rate()) == ([0], [0, 1, 2, 3])
+    assert (a.rate(1), b.rate(), b.do_more().rate()) == ([0], [0, 1], [2, 3])
     assert a.rate() == [1]
 
 
 def test_outputs_that_a_run_never_wrote_hold_nothing_up(admin):
     whole = stored_run(admin.db, 2, model="one")
     stopped = stored_run(admin.db, 2, model="two", statuses={0: None, 1: "failed"}, status="stopped")
-    rater, _ = pair(admin, whole, stopped)
+    rater = Rater.named(admin.workspace, new_audit(admin, whole, stopped))
     assert len(rater.rate()) == 2
     assert (rater.next().unwritten, audits.progress(admin, rater.audit).sample) == (0, 2)
 
 
 def test_outputs_still_being_written_are_waited_for(admin):
-    rater, _ = pair(admin, stored_run(admin.db, 2, statuses={0: None}, status="running"))
-    assert (len(rater.rate()), rater.next().unwritten) == (1, 1)
+    other, rater = pair(admin, stored_run(admin.db, 2, statuses={0: None}, status="running"))
+    assert (len(other.rate()), rater.next().unwritten, rater.next().share) == (1, 1, 1)
     assert "has not been written yet" in audits.progress(admin, rater.audit).blocker
 
 
@@ -159,20 +161,53 @@ def test_runs_that_cannot_be_rated_together_are_refused(admin):
         new_audit(admin, run, goal="models")
 
 
+def overlap_only(admin, audit, position):
+    admin.db.write(update(SampleEntry, {"audit": audit}, overlap_draw=0.9))
+    admin.db.write(update(SampleEntry, {"position": position}, overlap_draw=0.1))
+
+
 def test_the_example_in_the_queues_docstring(admin):
-    ann, bo = pair(admin, stored_run(admin.db, 4), overlap=0.5)
-    admin.db.write(update(SampleEntry, {"audit": ann.audit}, overlap_draw=0.9))
-    admin.db.write(update(SampleEntry, {"position": 1}, overlap_draw=0.1))
+    ann, bo = pair(admin, stored_run(admin.db, 5), overlap=0.5)
+    overlap_only(admin, ann.audit, 1)
     results.open_output(ann.caller, order(admin.db, ann.audit)[2])
-    pages = [ann.next(), bo.next(), ann.save(0), ann.save(1), bo.skip(1), bo.save(2), ann.save(3)]
-    assert [page.assignment and page.assignment.position for page in pages] == [0, 1, 1, 3, 2, None, None]
-    assert pages[5].held == 1
+    pages = [ann.next(), bo.next(), ann.save(0), ann.save(1), bo.save(1), ann.save(3)]
+    pages += [ann.do_more().next(), bo.save(2)]
+    assert [page.assignment and page.assignment.position for page in pages] == [0, 1, 1, 3, 2, None, 4, None]
+    assert [page.share for page in pages] == [3, 3, 3, 3, 3, 3, 4, 2]
+
+
+@pytest.mark.parametrize("handed_on", [False, True])
+def test_the_example_in_the_docstring_of_shares(admin, handed_on):
+    ann, bo = pair(admin, stored_run(admin.db, 4), overlap=0.5)
+    overlap_only(admin, ann.audit, 3)
+    assert (ann.rate(), ann.next().more) == ([0, 1, 3], 1)
+    if handed_on:
+        audits.hand_on(admin, ann.audit, "rater-b")
+    else:
+        ann.do_more()
+    assert (ann.rate(), audits.progress(admin, ann.audit).sample) == ([2], 4)
+    assert bo.do_more().rate() == [3]
+
+
+def test_raters_who_come_one_after_another_finish_equal_shares_of_several_models(admin):
+    runs = [stored_run(admin.db, 4, model=name) for name in ("one", "two", "three")]
+    audit = new_audit(admin, *runs, raters=[*PAIR, "rater-c"], goal="models", overlap=0.5)
+    for name in ("rater-c", *PAIR):
+        rater = Rater.named(admin.workspace, audit, name)
+        assert (rater.next().share, len(rater.rate()), rater.next().share) == (6, 6, 6)
+    progress = audits.progress(admin, audit)
+    assert (progress.ratings_done, progress.ratings_wanted, progress.sample) == (18, 18, 4)
 
 
 def random_audit(rng):
     raters, models = [f"rater-{name}" for name in "abcde"[: rng.randint(1, 5)]], rng.randint(1, 3)
     audit = Audit(
-        name="", runs=[], raters=raters, size=12, overlap=rng.random(), overlap_raters=rng.randint(2, 3)
+        name="",
+        runs=["run"] * models,
+        raters=raters,
+        size=12,
+        overlap=rng.random(),
+        overlap_raters=rng.randint(2, 3),
     )
     entries = []
     for unit in range(audit.size):
@@ -184,8 +219,13 @@ def random_audit(rng):
     return audit, entries
 
 
+def state_of(audit, entries, rater, holds, unblinded=()):
+    share = share_of(audit, rules.workload(audit, entries, holds), rater)
+    return choose_next(audit, rules.units_for(audit, entries, rater, holds, unblinded, ()), share)
+
+
 def play(rng, audit, entries, unblinded, mishaps):
-    """Raters take turns at random. A share of them, `mishaps`, end in a skip, and a few in leaving."""
+    """Raters take turns at random. A share of them, `mishaps`, end in a skip, and a few in being excused."""
     holds, open_with, given, present = {}, {}, Counter(), set(audit.raters)
     idle = set()
     while present - idle:
@@ -193,6 +233,7 @@ def play(rng, audit, entries, unblinded, mishaps):
         if entry := open_with.pop(rater, None):
             if rng.random() < mishaps / 3 and len(present) > 1:
                 present.remove(rater)
+                audit = audit.but(excused=[*audit.excused, rater])
                 del holds[rater]
                 idle.clear()
                 continue
@@ -201,8 +242,7 @@ def play(rng, audit, entries, unblinded, mishaps):
             (entry.skipped if rng.random() < mishaps else entry.rated).add(rater)
             entry.blind.update({rater} & entry.rated if entry.output not in unblinded[rater] else ())
             idle.clear()
-        units = rules.units_for(audit, entries, rater, holds, unblinded[rater], ())
-        if (position := choose_next(audit, units).position) is not None:
+        if (position := state_of(audit, entries, rater, holds, unblinded[rater]).position) is not None:
             open_with[rater] = entry = entries[position]
             holds[rater] = Hold(entry.dialogue, entry.unit, 0)
             idle.discard(rater)
@@ -220,6 +260,32 @@ def test_with_no_mishap_every_output_gets_exactly_its_raters():
         play(rng, audit, entries, defaultdict(set), 0)
         expected = [rules.target_raters(audit, entry) if entry.status == "ok" else 0 for entry in entries]
         assert [len(entry.blind) for entry in entries] == expected, seed
+
+
+@pytest.mark.parametrize("one_after_another", [True, False])
+def test_shares_are_equal_and_are_what_each_rater_was_told(one_after_another):
+    for seed in range(80):
+        rng = random.Random(seed)
+        audit, entries = random_audit(rng)
+        for entry in entries:
+            entry.status, entry.dialogue = "ok", str(entry.unit)
+        told = {rater: state_of(audit, entries, rater, {}).share for rater in audit.raters}
+        assert max(told.values()) - min(told.values()) <= len(audit.runs), seed
+        present, holds = rng.sample(audit.raters, len(audit.raters)), {}
+        while present:
+            rater = present[0] if one_after_another else rng.choice(present)
+            state = state_of(audit, entries, rater, holds)
+            assert state.share == told[rater], seed
+            if state.position is None:
+                assert state.done == told[rater], seed
+                present.remove(rater)
+                continue
+            entry = entries[state.position]
+            if holds.get(rater) == Hold(entry.dialogue, entry.unit, 0):
+                for names in (entry.rated, entry.blind, entry.in_order):
+                    names.add(rater)
+            holds[rater] = Hold(entry.dialogue, entry.unit, 0)
+        assert all(len(entry.rated) == rules.target_raters(audit, entry) for entry in entries), seed
 
 
 def test_whoever_skips_leaves_or_peeks_nobody_gets_an_output_twice_and_no_seat_stays_empty():

@@ -10,6 +10,7 @@ from medreview.audits.blinding import note_seen
 from medreview.audits.counting import select_for_audit, select_for_runs
 from medreview.audits.holds import Hold
 from medreview.audits.queue import choose_next, units_for
+from medreview.audits.shares import deal, workload_of
 from medreview.records import Audit, Output, Rating, SampleEntry
 from medreview.store import audit_queries
 from medreview.store.changes import insert
@@ -39,6 +40,9 @@ def fill(admin, rng):
             overlap=rng.random(),
             overlap_raters=rng.randint(2, 3),
         )
+        for rater in db.get(Audit, id=audit).raters:
+            if rng.random() < 0.25:
+                rng.choice([audits.hand_on, audits.take_off])(admin, audit, rater)
         audits.set_closed(admin, audit, rng.random() < 0.5)
     outputs, entries = db.find(Output, "id"), db.find(SampleEntry)
     density, ratings = rng.uniform(0.2, 0.7), []
@@ -136,4 +140,11 @@ def test_the_next_output_and_how_many_are_left(admin, seed):
             units = units_for(db, audit, standing, rater, holds=holds, drafts=drafts, unblinded=seen)
             unblinded = rules.unblinded_outputs(db, audit, viewer=rater)
             plain_units = rules.units_for(audit, entries, rater, holds, unblinded, drafts)
-            assert choose_next(audit, units) == choose_next(audit, plain_units)
+            assert choose_next(audit, units, None) == choose_next(audit, plain_units, None)
+            if audit.raters:
+                workload, plain = (
+                    workload_of(db, audit, standing, holds),
+                    rules.workload(audit, entries, holds),
+                )
+                assert [part.tolist() for part in workload] == [part.tolist() for part in plain]
+                assert deal(audit, workload).tolist() == rules.deal(audit, plain)

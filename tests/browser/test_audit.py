@@ -93,7 +93,7 @@ def test_keys_rate_go_back_and_skip_but_not_while_typing(tab, admin):
     assert tab.position == first
     tab.rate("5")
     tab.press("s", "1")
-    tab.sees("up to 3 left")
+    tab.sees("of your 5")
     original, revision, skip = saved(admin)
     assert original.scores == {"accuracy": 3, "completeness": 4, "clarity": 2}
     assert (original.comment.strip(), original.harm, original.disputed) == ("5sb?h", False, True)

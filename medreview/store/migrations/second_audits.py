@@ -34,6 +34,10 @@ CREATE TABLE drafts (
 INSERT INTO drafts SELECT * FROM moved_drafts;
 DROP TABLE moved_drafts;
 
+ALTER TABLE audits ADD COLUMN excused TEXT[] DEFAULT [];
+ALTER TABLE audits ADD COLUMN removed TEXT[] DEFAULT [];
+ALTER TABLE audits ADD COLUMN pledges JSON DEFAULT '{}';
+
 ALTER TABLE ratings RENAME COLUMN seated TO counted_at_source;
 ALTER TABLE ratings ADD COLUMN marks JSON DEFAULT '[]';
 """
@@ -41,9 +45,10 @@ ALTER TABLE ratings ADD COLUMN marks JSON DEFAULT '[]';
 _STATE_OF_THE_SAMPLE = """
 -- An audit's team: its named raters or, if it names none, all who have rated its runs in the app.
 CREATE VIEW audit_raters AS
-    SELECT id AS audit, unnest(raters) AS rater FROM audits
+    SELECT id AS audit, rater, list_contains(excused, rater) AS is_excused
+    FROM (SELECT id, excused, unnest(raters) AS rater FROM audits)
     UNION
-    SELECT a.id, r.rater
+    SELECT a.id, r.rater, false
     FROM audits a JOIN ratings r ON list_contains(a.runs, r.run)
     WHERE len(a.raters) = 0 AND r.audit IS NOT NULL;
 
@@ -87,7 +92,7 @@ CREATE VIEW unblinded_entries AS
 CREATE VIEW entry_states AS
     WITH entries AS (SELECT * FROM entries_to_rate),
     team_visits AS (
-        SELECT e.audit, e.position, e.unit, v.rater, v.rated, v.rated_blind, v.skipped,
+        SELECT e.audit, e.position, e.unit, v.rater, v.rated, v.rated_blind, v.skipped, t.is_excused,
                coalesce(v.led_by = e.audit, false) AS in_order,
                bool_or(in_order) OVER (PARTITION BY e.audit, v.rater) AS has_begun
         FROM entries e
@@ -97,11 +102,11 @@ CREATE VIEW entry_states AS
         SELECT audit, position,
                count(*) FILTER (WHERE rated) AS raters,
                count(*) FILTER (WHERE rated_blind) AS blind_raters,
-               count(*) FILTER (WHERE skipped AND has_begun) AS begun_and_skipped,
+               count(*) FILTER (WHERE skipped AND has_begun AND NOT is_excused) AS begun_and_skipped,
                list(rater) FILTER (WHERE skipped) AS skipped_by
         FROM team_visits GROUP BY audit, position),
     by_audit AS (
-        SELECT audit, count(DISTINCT rater) AS begun, max(unit) AS furthest_unit
+        SELECT audit, count(DISTINCT rater) FILTER (WHERE NOT is_excused) AS begun, max(unit) AS furthest_unit
         FROM team_visits WHERE in_order GROUP BY audit),
     states AS (
         SELECT e.*,

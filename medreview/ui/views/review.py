@@ -38,6 +38,12 @@ def give_name(caller: Caller, fields: Fields) -> ViewReply:
 
 
 @action
+def do_more(caller: Caller, fields: Fields) -> ViewReply:
+    rating.do_more(caller, fields["id"])
+    return ViewReply(go=url("review", id=fields["id"]))
+
+
+@action
 def keep_draft(caller: Caller, fields: Fields) -> ViewReply:
     rating.keep_draft(caller, *_place(caller, fields), fields["form"], bool(fields.get("hunting")))
     return ViewReply()

@@ -9,7 +9,7 @@ from medreview.render.words import score
 from medreview.scoring.matrix import LARGE
 from medreview.text import count
 from medreview.ui.views.base import url
-from medreview.ui.views.pieces import Link, Tag, dimension_titles, primary_if
+from medreview.ui.views.pieces import Button, Link, Tag, dimension_titles, primary_if
 
 SKIP_REASONS = (
     "Outside my field",
@@ -43,7 +43,7 @@ class QueueEnd:
     heading: str
     # Why more may still come. While there is such a reason, the page checks again by itself.
     waiting_for: list[str]
-    next_steps: list[Link]
+    next_steps: list[Link | Button]
     can_go_back: bool
 
 
@@ -97,7 +97,9 @@ def queue_end(page: RatingPage, *, is_admin: bool) -> QueueEnd:
     else:
         heading = "Your share is done"
 
-    steps = []
+    steps: list[Link | Button] = []
+    if page.more and not page.closed:
+        steps.append(Button(f"Rate {page.more} more", "do_more", {"id": page.audit}))
     if is_admin:
         steps.append(Link("See agreement", url("agreement", id=page.audit), "primary"))
     if page.done and not waiting_for:
