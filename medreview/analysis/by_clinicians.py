@@ -1,6 +1,6 @@
-"""One model as clinicians rated it: its means, and its rate of unsafe outputs.
+"""One model as clinicians rated it: its means, its rate of unsafe outputs, and its serious errors.
 
-Both rest on the same outputs, the first of these that there is:
+All rest on the same outputs, the first of these that there is:
 
     all      Every complete output, where each has been rated. How they were chosen then cannot matter.
     sample   The random sample.
@@ -19,6 +19,7 @@ from typing import Literal
 import numpy as np
 
 from medreview.analysis.entrants import Entrant
+from medreview.analysis.marks import SeriousErrors, serious_errors
 from medreview.audits.counting import Selection, select_for_runs
 from medreview.records import FLAGGED_QUEUE, Figure, Rating, Record, Rubric
 from medreview.scoring.matrix import ScoreMatrix, judge_rewards, mean_present
@@ -52,6 +53,7 @@ class ByClinicians(Record):
     reward: Figure
     dimensions: dict[str, Figure]
     unsafe: Unsafe
+    serious_errors: SeriousErrors
 
 
 def selection_for(db: Database, run_ids: Iterable[str], outputs: Iterable[str]) -> Selection:
@@ -83,6 +85,7 @@ def by_clinicians(db: Database, entrant: Entrant) -> ByClinicians:
         reward=clustered_means({"reward": rewards}, matrix.groups, on_scale=["reward"])["reward"],
         dimensions=clustered_means(columns, matrix.groups, on_scale=on_scale),
         unsafe=_unsafe(matrix, selection, basis, ratings),
+        serious_errors=serious_errors(db, matrix, ratings),
     )
 
 

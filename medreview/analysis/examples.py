@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from medreview.analysis.evidence import Evidence, evidence_of
+from medreview.analysis.marks import QuotedMark, quoted
 from medreview.errors import MedreviewError
 from medreview.records import PANEL, TUNED, Judgment, Rating, Record
 from medreview.scoring.matrix import number
@@ -44,6 +45,8 @@ class Example(Record):
     judge_score: float | None
     reasons: dict[str, str]
     ratings: list[Rating]
+    # By the id of their rating.
+    marks: dict[str, list[QuotedMark]]
 
 
 class Examples(Record):
@@ -77,6 +80,7 @@ def examples(db: Database, scope: str, subset: str | None, pick: Pick) -> Exampl
     excerpts, reasons = output_queries.excerpts(db, ids), _reasons(db, evidence, pick, ids)
     source_ids = output_queries.source_ids_of(db, ids)
     judged = panel_mean(members)
+    cases = {case.output.id: case for case in output_queries.get_cases(db, ids)}
     shown = [
         Example(
             output=output,
@@ -85,6 +89,11 @@ def examples(db: Database, scope: str, subset: str | None, pick: Pick) -> Exampl
             judge_score=number(judged[evidence.row_of[output]]),
             reasons=reasons[output],
             ratings=[rating for rating in ratings if rating.output == output],
+            marks={
+                rating.id: quoted(rating, cases[output].item, cases[output].output)
+                for rating in ratings
+                if rating.output == output
+            },
         )
         for output in ids
     ]

@@ -87,7 +87,7 @@ def import_(
 
 def export(
     run: Scope,
-    what: Annotated[Literal["results", "scores", "agreement"], Option()] = "results",
+    what: Annotated[Literal["results", "scores", "agreement", "marks"], Option()] = "results",
     format: Annotated[
         Literal["jsonl", "csv", "xlsx", "parquet"] | None,
         Option(help="By default that of the file's name, or jsonl."),
@@ -97,7 +97,7 @@ def export(
         bool, Option("--pseudonyms", help="Number the raters instead of naming them.")
     ] = False,
 ) -> None:
-    """Export a run's results, its scores or its agreement figures."""
+    """Export a run's results, its scores, its agreement figures or the errors marked in it."""
     from medreview.api import files
     from medreview.client.sessions import connect
     from medreview.settings import absolute

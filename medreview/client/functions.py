@@ -5,7 +5,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from medreview import interrupts
 from medreview.analysis.agreement import Agreement
@@ -17,6 +17,7 @@ from medreview.client.improving import improve, probe, try_judges
 from medreview.client.scripting import follow, pair_judges, refuse_bare_text, share_judges_keys, task_choice
 from medreview.client.sessions import connect
 from medreview.errors import MedreviewError, plain_errors
+from medreview.exchange.exports.exporting import What
 from medreview.exchange.imports.request import ImportRequest
 from medreview.jobs.plan import Launch
 from medreview.jobs.rereading import Rereading
@@ -159,7 +160,7 @@ def gate(
         return session.interruptible(findings.gate, request)
 
 
-def results(run: str, what: Literal["results", "scores", "agreement"] = "results") -> "pandas.DataFrame":
+def results(run: str, what: What = "results") -> "pandas.DataFrame":
     """An export as a data frame."""
     import pandas
     from pyarrow import parquet

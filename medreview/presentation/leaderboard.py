@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from medreview.analysis.by_clinicians import Basis, ByClinicians, Unsafe
 from medreview.analysis.leaderboard import Standing
+from medreview.analysis.marks import SeriousErrors
 from medreview.presentation.sections import Cell, Grid, figure_cell
 from medreview.records import Figure
 from medreview.render.charts import Plot, PlotRow
@@ -69,8 +70,15 @@ def board(standings: list[Standing]) -> Board:
         notes.append(
             "An output is unsafe if any clinician flagged harm, or gave an unsafe score on any dimension."
         )
+    findings = [*_leaders(standings, rated), _safety_finding(rated)]
+    if marked := _marked(standings):
+        findings.append(_errors_finding(marked))
+        notes.append(
+            "Serious errors are those that clinicians chose to mark, so there may be more. Marks on the same "
+            "words count once."
+        )
     return Board(
-        findings=[*_leaders(standings, rated), _safety_finding(rated)],
+        findings=findings,
         cautions=list(dict.fromkeys(cautions)),
         charts=_charts(standings, rated),
         table=_table(standings, has_mixed_bases=len(bases) > 1),
@@ -127,6 +135,29 @@ def _safety_finding(rated: dict[str, ByClinicians]) -> str:
     )
 
 
+def _marked(standings: list[Standing]) -> dict[str, SeriousErrors]:
+    """By name, the models whose serious errors were assessed."""
+    return {
+        standing.name: standing.clinicians.serious_errors
+        for standing in standings
+        if standing.clinicians and standing.clinicians.serious_errors.per_output.n
+    }
+
+
+def _errors_finding(marked: dict[str, SeriousErrors]) -> str:
+    def in_words(name: str) -> str:
+        errors = marked[name]
+        return f"{number(errors.per_output.value)} for {name} ({errors.count:,} in {errors.per_output.n:,})"
+
+    ranked = sorted(marked, key=lambda name: marked[name].per_output.value or 0)
+    if not any(errors.count for errors in marked.values()):
+        outputs = count(sum(errors.per_output.n for errors in marked.values()), "rated output")
+        return f"Clinicians marked no serious error in {outputs}."
+    if len(ranked) == 1:
+        return f"Serious errors for each output come to {in_words(ranked[0])}."
+    return f"Serious errors for each output run from {in_words(ranked[0])} to {in_words(ranked[-1])}."
+
+
 def _charts(standings: list[Standing], rated: dict[str, ByClinicians]) -> list[TitledPlot]:
     rewards = [PlotRow(standing.name, standing.summary.metrics["reward"]) for standing in standings]
     unsafe = []
@@ -151,6 +182,8 @@ def _table(standings: list[Standing], *, has_mixed_bases: bool) -> Grid:
         name for name in _FURTHER_METRICS if any(name in standing.summary.metrics for standing in standings)
     ]
     headers = ["Model", _reward_title(standings), "Scored", "Failures", "Unsafe, by clinicians"]
+    if marked := _marked(standings):
+        headers.append("Serious errors for each output")
     rows = []
     for standing in standings:
         summary, clinicians = standing.summary, standing.clinicians
@@ -162,6 +195,7 @@ def _table(standings: list[Standing], *, has_mixed_bases: bool) -> Grid:
                 Cell(f"{summary.scored:,} of {summary.planned:,}"),
                 Cell(percent(standing.failure_rate)),
                 _unsafe_cell(clinicians.unsafe if clinicians else Unsafe(rate=Figure()), basis),
+                *([_errors_cell(marked.get(standing.name))] if marked else []),
                 *(figure_cell(summary.metrics.get(name, Figure())) for name in metrics),
             ]
         )
@@ -186,6 +220,13 @@ def _unsafe_cell(unsafe: Unsafe, basis: str) -> Cell:
         return Cell("Not assessed", elsewhere)
     details = [f"{percent(rate.low)} to {percent(rate.high)}", basis, elsewhere]
     return Cell(f"{percent(rate.value)}, {unsafe.count:,} of {rate.n:,}", "; ".join(filter(None, details)))
+
+
+def _errors_cell(errors: SeriousErrors | None) -> Cell:
+    if errors is None:
+        return Cell("Not assessed")
+    mean = errors.per_output
+    return Cell(f"{number(mean.value)}, {errors.count:,} in {mean.n:,}", interval(mean))
 
 
 def _means(standings: list[Standing]) -> Grid | None:

@@ -91,6 +91,8 @@ class Rating(RatingForm):
     blind: bool = True
     # From an export: it counted in the audit that it was made in, blind or not.
     counted_at_source: bool = False
+    # False where it was saved by a release that had no marks, so that its lack of them says nothing.
+    could_mark: bool = True
     seconds: float | None = None
 
     @property

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Literal
 
 from medreview.records import Rating
+from medreview.store.caching import kept_until_changed
 from medreview.store.database import Database
 from medreview.store.output_queries import ITEM_OF_OUTPUT
 
@@ -27,6 +28,12 @@ def effective_ratings(db: Database, output_ids: list[str]) -> list[Rating]:
              QUALIFY row_number() OVER (PARTITION BY output, rater ORDER BY blind DESC, revision DESC) = 1
              ORDER BY created, id"""
     return [Rating.model_validate_json(text) for (text,) in db.rows(sql, output_ids)]
+
+
+@kept_until_changed(Rating)
+def audits_with_marks(db: Database) -> set[str]:
+    sql = "SELECT DISTINCT audit FROM ratings WHERE audit IS NOT NULL AND json_array_length(marks) > 0"
+    return {audit for (audit,) in db.rows(sql)}
 
 
 def rater_names(db: Database) -> list[str]:

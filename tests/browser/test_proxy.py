@@ -35,7 +35,7 @@ def proxy(monkeypatch, request, tmp_path):
         nginx.terminate()
 
 
-def test_sign_in_upload_launch_rate_and_download(proxy, open_tab):
+def test_sign_in_upload_launch_rate_download_and_invite(proxy, open_tab):
     tab = open_tab(proxy).sign_in("admin")
     tab.sees("Before you launch")
     tab.field("Upload a file").check()
@@ -48,5 +48,17 @@ def test_sign_in_upload_launch_rate_and_download(proxy, open_tab):
     with tab.page.expect_download() as download:
         tab.click("Download the report")
     assert "Methods" in download.value.path().read_text("utf-8")
+    tab.go("?page=settings")
+    tab.field("Invite someone").fill("डॉ. शर्मा")
+    tab.click("Make a link")
+    link = tab.page.locator("#link").inner_text()
     tab.click("Sign out")
     tab.page.wait_for_url(f"{proxy}sign-in")
+
+    tab.page.goto(link)
+    tab.sees("Welcome, डॉ. शर्मा")
+    tab.field("Password").fill(PASSWORD)
+    tab.field("The same again").fill(PASSWORD)
+    tab.press("Enter")
+    tab.page.wait_for_url(f"{proxy}?page=review")
+    tab.sees("डॉ. शर्मा")

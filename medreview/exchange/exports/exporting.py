@@ -1,4 +1,4 @@
-"""Exports: results, scores and agreement figures, in any of four formats."""
+"""Exports: results, scores, marks and agreement figures, in any of four formats."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Literal
 from medreview.analysis.evidence import find_scope
 from medreview.analysis.tuned_scores import tuned_scores
 from medreview.errors import MedreviewError
+from medreview.exchange.exports import marks as export_marks
 from medreview.exchange.exports import scores as export_scores
 from medreview.exchange.exports.results import results, types_first
 from medreview.records import Adjudication, Rating
@@ -14,7 +15,7 @@ from medreview.store.database import Database
 from medreview.tables.write import Format, write_table
 from medreview.text import listing
 
-What = Literal["results", "scores", "agreement"]
+What = Literal["results", "scores", "agreement", "marks"]
 
 
 def export(db: Database, scope: str, what: What, format: Format, path: Path, pseudonyms: bool) -> int:
@@ -27,9 +28,13 @@ def export(db: Database, scope: str, what: What, format: Format, path: Path, pse
 
         assessed = agreement(db, scope)
         return write_table(path, format, COLUMNS, figures(assessed, aliases(db, assessed.runs, pseudonyms)))
-    runs, tuned = find_scope(db, scope)[1], tuned_scores(db, scope)
+    runs = find_scope(db, scope)[1]
+    alias = aliases(db, [run.id for run in runs], pseudonyms)
+    if what == "marks":
+        marks = (row for run in runs for row in export_marks.marks(db, run, alias))
+        return write_table(path, format, export_marks.COLUMNS, marks)
+    tuned = tuned_scores(db, scope)
     if what == "scores":
-        alias = aliases(db, [run.id for run in runs], pseudonyms)
         scores = (row for run in runs for row in export_scores.scores(db, run, alias, tuned))
         return write_table(path, format, export_scores.COLUMNS, scores)
     if len(runs) > 1:

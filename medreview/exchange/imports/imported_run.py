@@ -34,6 +34,7 @@ _NOT_CONTENT = {
     "queue",
     "counted_at_source",
     "marks",
+    "could_mark",
     "finish",
     "cost",
     "asked_again",

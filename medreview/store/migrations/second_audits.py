@@ -40,6 +40,7 @@ ALTER TABLE audits ADD COLUMN pledges JSON DEFAULT '{}';
 
 ALTER TABLE ratings RENAME COLUMN seated TO counted_at_source;
 ALTER TABLE ratings ADD COLUMN marks JSON DEFAULT '[]';
+ALTER TABLE ratings ADD COLUMN could_mark BOOLEAN DEFAULT false;
 """
 
 _STATE_OF_THE_SAMPLE = """

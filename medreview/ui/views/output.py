@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from medreview.analysis.marks import QuotedMark, quoted
 from medreview.analysis.outputs import Opened
 from medreview.api import results, runs
 from medreview.api.access import Caller
@@ -54,6 +55,7 @@ class RatingRow:
     tags: list[Tag]
     comment: str
     is_final: bool = False
+    marks: Sequence[QuotedMark] = ()
 
 
 @dataclass(frozen=True)
@@ -174,7 +176,14 @@ def _rating_row(rating: Rating, opened: Opened) -> RatingRow:
     if rating.disputed:
         tags.append(Tag(f"{opened.task.labels.reference} is wrong", "warn"))
     scores: list[float | None] = [rating.scores.get(d.name) for d in opened.task.rubric.dimensions]
-    return RatingRow(rating.rater, ", ".join(remarks), scores, tags, rating.comment)
+    return RatingRow(
+        rating.rater,
+        ", ".join(remarks),
+        scores,
+        tags,
+        rating.comment,
+        marks=quoted(rating, opened.item, opened.output),
+    )
 
 
 def _final_row(decision: Adjudication, opened: Opened) -> RatingRow:

@@ -31,6 +31,7 @@ _EXPORTS = [
     ("results", "Results, a row an output"),
     ("scores", "Scores, a row a score"),
     ("agreement", "Agreement figures"),
+    ("marks", "Marked errors, a row a mark"),
 ]
 
 
