@@ -140,6 +140,7 @@ def _session(caller: Caller, audit_id: str, hunting: bool = False) -> RaterSessi
         drafts=caller.workspace.drafts,
         audit=audit,
         rater=rater,
-        viewers=[rater, caller.name, caller.browser],
+        # An earlier release recorded what an account saw under its name in lower case.
+        viewers=[rater, caller.name, caller.name.casefold(), caller.browser],
         queue=FLAGGED_QUEUE if hunting else SAMPLE_QUEUE,
     )

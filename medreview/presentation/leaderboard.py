@@ -147,7 +147,7 @@ def _marked(standings: list[Standing]) -> dict[str, SeriousErrors]:
 def _errors_finding(marked: dict[str, SeriousErrors]) -> str:
     def in_words(name: str) -> str:
         errors = marked[name]
-        return f"{number(errors.per_output.value)} for {name} ({errors.count:,} in {errors.per_output.n:,})"
+        return f"{number(errors.per_output.value)} for {name} ({_tally(errors)})"
 
     ranked = sorted(marked, key=lambda name: marked[name].per_output.value or 0)
     if not any(errors.count for errors in marked.values()):
@@ -226,7 +226,11 @@ def _errors_cell(errors: SeriousErrors | None) -> Cell:
     if errors is None:
         return Cell("Not assessed")
     mean = errors.per_output
-    return Cell(f"{number(mean.value)}, {errors.count:,} in {mean.n:,}", interval(mean))
+    return Cell(f"{number(mean.value)} ({_tally(errors)})", interval(mean))
+
+
+def _tally(errors: SeriousErrors) -> str:
+    return f"{errors.count:,} in {count(errors.per_output.n, 'output')}"
 
 
 def _means(standings: list[Standing]) -> Grid | None:

@@ -60,7 +60,7 @@ def test_compare_counts_an_error_once_and_only_from_ratings_that_count(admin, au
     files.write_report(admin, audit, tmp_path / "report.html")
     page = compare(admin, {"runs": ",".join(runs)}).html
     for shown in (page, (tmp_path / "report.html").read_text(), " ".join(cli("compare", *runs).out.split())):
-        assert "run from 0.00 for careful (0 in 4) to 0.50 for careless (2 in 4)." in shown
+        assert "run from 0.00 for careful (0 in 4 outputs) to 0.50 for careless (2 in 4 outputs)." in shown
 
 
 @pytest.mark.parametrize("change", [{"marks": []}, {"could_mark": False}, {"audit": None, "queue": "random"}])

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import duckdb
 
-from medreview.records import Draft, Item, Output, SampleEntry, Unblinding
+from medreview.records import Draft, Item, Output, Rating, SampleEntry, Unblinding
 from medreview.store.database import Database
 from tests.store.release import RELEASED
 
@@ -21,6 +21,7 @@ def test_entries_get_their_run_unblindings_their_dialogue_and_drafts_their_queue
     with closing(Database(path)) as db:
         drafts = db.find(Draft, "position")
         assert [(d.position, d.queue) for d in drafts] == [(0, "hunt"), (2, "sample"), (3, "hunt")]
+        assert {rating.could_mark for rating in db.find(Rating)} == {False}
         rows = [*db.find(SampleEntry), *db.find(Unblinding)]
         assert {type(row) for row in rows} == {SampleEntry, Unblinding}
         for row in rows:

@@ -49,7 +49,7 @@ def test_sign_in_upload_launch_rate_download_and_invite(proxy, open_tab):
         tab.click("Download the report")
     assert "Methods" in download.value.path().read_text("utf-8")
     tab.go("?page=settings")
-    tab.field("Invite someone").fill("डॉ. शर्मा")
+    tab.field("Whom to invite").fill("डॉ. शर्मा")
     tab.click("Make a link")
     link = tab.page.locator("#link").inner_text()
     tab.click("Sign out")

@@ -4,7 +4,7 @@ import pytest
 
 from medreview.accounts import Accounts
 from medreview.api import admin as people
-from medreview.api import audits, findings
+from medreview.api import audits, findings, results
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError, NotAllowed
 from medreview.records import Account
@@ -142,3 +142,15 @@ def test_a_released_lower_case_account_stays_one_person_when_it_is_added_again_w
     assessed = findings.agreement(admin, audit)
     assert (assessed.raters, assessed.ratings) == (["ann lee"], 2)
     assert audits.spelling("o’brien", ["O'Brien", "O’Brien"]) == "O’Brien"
+
+
+def test_what_a_lower_case_account_saw_still_counts_once_it_has_capitals(admin, accounts):
+    run = stored_run(admin.db, 1)
+    accounts.add("ann lee", "admin", PASSWORD)
+    results.open_output(Caller(admin.workspace, "ann lee", signed_in=True), f"{run}-0-0")
+    accounts.remove("ann lee")
+    accounts.add("Ann Lee", "reviewer", PASSWORD)
+    audit = new_audit(admin, run, raters=["Ann Lee"])
+    Rater.named(admin.workspace, audit, "Ann Lee").rate()
+    assessed = findings.agreement(admin, audit)
+    assert (assessed.ratings, assessed.blind) == (1, False)
