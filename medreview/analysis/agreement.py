@@ -169,7 +169,9 @@ def _notes(evidence: Evidence, subset: str | None) -> list[str]:
         notes.append(f"Left out: {count(len(evidence.set_apart), 'rating')} from the hunt for errors.")
     notes += _taught_notes(evidence)
     if completed and completed.skipped_by_all:
-        notes.append(f"Passed over: {count(completed.skipped_by_all, 'output')} that every rater skipped.")
+        notes.append(
+            f"Passed over: {count(completed.skipped_by_all, 'output')} that nobody has rated, after a skip."
+        )
     if completed and completed.passed_over:
         notes.append(
             f"Passed over: {count(completed.passed_over, 'output')} still unrated when the audit was closed."

@@ -10,6 +10,7 @@ from pydantic import Field
 from medreview import invitations
 from medreview.accounts import account_name
 from medreview.api.access import Caller, operation
+from medreview.audits import team
 from medreview.errors import MedreviewError
 from medreview.invitations import USUAL_DAYS, InvitationLink
 from medreview.records import Record, Role
@@ -78,8 +79,11 @@ def reset_password(caller: Caller, name: str, password: str | None = None) -> st
 
 @operation("admin")
 def remove_person(caller: Caller, name: str) -> None:
-    """Their ratings stay. For someone who is only invited, the link stops working."""
+    """Their ratings stay, and their shares are handed on. An invitation's link stops working."""
     caller.workspace.accounts.remove(name)
+    team.take_off_all(
+        caller.db, caller.workspace.holds, lambda rater: account_name(rater) == account_name(name)
+    )
 
 
 @operation("admin")

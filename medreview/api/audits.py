@@ -3,7 +3,7 @@
 from medreview.accounts import account_name
 from medreview.analysis.inheritance import outputs_that_count
 from medreview.api.access import Caller, operation
-from medreview.audits import design, oversight, team
+from medreview.audits import adjudication, design, oversight, team
 from medreview.audits.design import Proposal, Setup
 from medreview.audits.oversight import AuditProgress
 from medreview.errors import MedreviewError
@@ -50,7 +50,24 @@ def short(caller: Caller, run: str) -> str:
 @operation("admin")
 def progress(caller: Caller, audit: str) -> AuditProgress:
     stored = audit_queries.get_audit(caller.db, audit)
-    return oversight.progress_of(caller.db, caller.workspace.holds, stored, known_as(caller, caller.name))
+    workspace, viewer = caller.workspace, known_as(caller, caller.name)
+    standing = workspace.standings.of(stored.id)
+    progress = oversight.progress_of(caller.db, workspace.holds, standing, stored, viewer)
+    if not workspace.accounts.required:
+        return progress
+    waited_for, with_account = (
+        [rater.name for rater in progress.raters if rater.left],
+        workspace.accounts.raters,
+    )
+    return progress.but(locked_out=[name for name in waited_for if not spelling(name, with_account)])
+
+
+@operation("admin")
+def show_withheld(caller: Caller, audit: str) -> None:
+    """Let a lead who rates see all that is to be adjudicated, at the cost of being blind to it."""
+    oversight.show_withheld(
+        caller.db, audit_queries.get_audit(caller.db, audit), known_as(caller, caller.name)
+    )
 
 
 @operation("admin")
@@ -77,7 +94,7 @@ def set_closed(caller: Caller, audit: str, closed: bool) -> None:
 
 @operation("admin")
 def adjudicate(caller: Caller, output: str, form: RatingForm) -> None:
-    oversight.adjudicate(caller.db, output, caller.name or "lead", form)
+    adjudication.adjudicate(caller.db, output, caller.name or "lead", form)
 
 
 def known_as(caller: Caller, name: str) -> str:

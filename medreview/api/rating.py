@@ -1,6 +1,5 @@
 """All that a reviewer may do."""
 
-import math
 from typing import Annotated
 
 from pydantic import Field
@@ -9,12 +8,11 @@ from medreview.api.access import Caller, operation
 from medreview.api.audits import known_as, spelling
 from medreview.audits import blinding, team
 from medreview.audits.blinding import Revealed
+from medreview.audits.own_ratings import OwnRatings, ask_for_judges, page_of
 from medreview.audits.rating import RaterSession, RatingPage
 from medreview.errors import MedreviewError, NotAllowed
 from medreview.records import FLAGGED_QUEUE, SAMPLE_QUEUE, Audit, RatingForm, Record
 from medreview.store import audit_queries
-
-PAGE_SIZE = 10
 
 Position = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -25,11 +23,6 @@ class AuditListing(Record):
     closed: bool
     done: int
     left: int
-
-
-class OwnRatings(Record):
-    shown: list[Revealed]
-    pages: int
 
 
 @operation("anyone signed in")
@@ -116,8 +109,14 @@ def dispute(caller: Caller, audit: str, position: Position) -> None:
 
 @operation("reviewer")
 def own_ratings(caller: Caller, audit: str, page: Annotated[int, Field(ge=1)] = 1) -> OwnRatings:
-    shown, total = blinding.own_ratings(_session(caller, audit), page, PAGE_SIZE)
-    return OwnRatings(shown=shown, pages=max(1, math.ceil(total / PAGE_SIZE)))
+    """This unblinds nobody."""
+    return page_of(_session(caller, audit), page)
+
+
+@operation("reviewer")
+def show_judges(caller: Caller, audit: str, position: Position | None = None) -> None:
+    """Have `own_ratings` show the judges, for one output or for all. The rater is then blind no more."""
+    ask_for_judges(_session(caller, audit), position)
 
 
 def _rates_as(caller: Caller, audit: Audit) -> str | None:

@@ -25,10 +25,11 @@ The life of a rating
        A rater may instead ask for the outputs that the judges' scores make suspect, which `flagged` ranks.
     3. `drafts` keeps what they enter. On Save, `rating` appends a rating, which records the queue that it
        came from and whether it was blind. A change appends a revision. Nothing is overwritten.
-    4. `blinding` decides what they may see afterwards, and records that they have seen it.
+    4. `blinding` decides what they may see afterwards, and records that they have seen it. `own_ratings`
+       lists their ratings, and shows the judges when they ask.
     5. `counting` works out, each time that figures are asked for, how far the random sample has come and
        which ratings count. Neither is stored.
-    6. `oversight` shows the lead the progress, and the outputs that need a final score.
+    6. `oversight` shows the lead the progress, and `adjudication` the outputs that need a final score.
 
 `forms` checks what a rater has entered, `standing` remembers for the queue who has been where, and `team`
 adds raters, hands on their shares and takes them off. The rules of counting are carried out by SQL views, in

@@ -6,7 +6,8 @@ output by that person is marked as not blind. An answer key unblinds them to eve
 any run. So the key is withheld while the audit has an answer to that question for them still to visit, and so
 are the judges, whose reasons may betray it. Nothing is withheld once their share is done or the audit closed.
 
-A rater sees the judges after each save if the audit says so, and else only when their share is done.
+Named raters see the judges after each save if the audit says so. Otherwise they must ask, as `own_ratings`
+tells, and so must someone who rates alone: once they have seen the judges, they cannot correct a slip.
 
 Example. Two models have answered one question. Ann rates the first answer, is shown nothing, and gets the
 second. She rates that, and is shown the key. If she now changes either rating, the change is not blind.
@@ -15,10 +16,19 @@ second. She rates that, and is shown the key. If she now changes either rating, 
 from collections.abc import Iterable
 
 from medreview.audits.rating import RaterSession
-from medreview.errors import NotAllowed
 from medreview.models.baselines import planted_error
-from medreview.records import Item, JudgeExample, Labels, RatingForm, Record, Rubric, SampleEntry, TaskSpec
-from medreview.store import audit_queries, output_queries, rating_queries, run_queries
+from medreview.records import (
+    Item,
+    JudgeExample,
+    Labels,
+    Rating,
+    RatingForm,
+    Record,
+    Rubric,
+    SampleEntry,
+    TaskSpec,
+)
+from medreview.store import audit_queries, output_queries, run_queries
 from medreview.store.changes import insert
 from medreview.store.database import Database
 from medreview.tasks.catalogue import base_of
@@ -40,7 +50,9 @@ class Revealed(Record):
     rubric: Rubric
     input: str
     output: str
+    # The rater's effective rating, and their last one where that differs and so does not count.
     form: RatingForm
+    uncounted_change: RatingForm | None
     judges: dict[str, Opinion]
     key: str | None
     planted_error: str | None
@@ -63,38 +75,19 @@ def note_examples_seen(db: Database, viewer: str, examples: list[JudgeExample]) 
 
 
 def after_save(session: RaterSession, position: int) -> Revealed | None:
-    """The judges, if the audit shows them; and the answer key."""
-    if not session.audit.show_judges and not session.task.has_answer_key:
+    """The judges, if the audit shows them unasked; and the answer key."""
+    shows_judges = session.audit.show_judges and bool(session.audit.raters)
+    if not shows_judges and not session.task.has_answer_key:
         return None
     entry = session.entry(position)
-    if _withheld(session, [entry]):
+    latest = session.latest(entry)
+    if latest is None or latest.skip_reason is not None or withheld(session, [entry]):
         return None
-    return _reveal(session, entry, judges=session.audit.show_judges)
+    revealed = reveal(session, entry, judges=shows_judges, key=True)
+    return revealed if revealed.judges or session.task.has_answer_key else None
 
 
-def own_ratings(session: RaterSession, page: int, size: int) -> tuple[list[Revealed], int]:
-    """A page of this rater's ratings beside the judges', and how many ratings they have."""
-    db, audit, state = session.db, session.audit, session.state()
-    has_finished = audit.closed or not (state.left or state.held or state.unwritten)
-    if not has_finished and not audit.show_judges:
-        raise NotAllowed("You can see the judges' scores when your share is done. Finish rating first.")
-    positions = rating_queries.history(db, audit.id, session.rater, skips=False)
-    rated = {entry.position: entry for entry in db.find(SampleEntry, audit=audit.id, position=positions)}
-    withheld = set() if has_finished else _withheld(session, rated.values())
-    shown = []
-    for position in positions[(page - 1) * size : page * size]:
-        entry = rated[position]
-        if entry.dialogue not in withheld and (revealed := _reveal(session, entry, judges=True)):
-            shown.append(revealed)
-    if shown:
-        # Unblind the rater to all that they have rated of the sample, and not only to this page. One page is
-        # enough to learn the judges' ways, and to change other ratings to suit them.
-        of_sample = [entry for entry in rated.values() if entry.unit < audit.size]
-        note_seen(db, session.rater, [entry.output for entry in of_sample if entry.dialogue not in withheld])
-    return shown, len(positions)
-
-
-def _withheld(session: RaterSession, entries: Iterable[SampleEntry]) -> set[str]:
+def withheld(session: RaterSession, entries: Iterable[SampleEntry]) -> set[str]:
     """Those of the entries' questions whose key must stay hidden, since an answer is still to be rated."""
     if not session.task.has_answer_key:
         return set()
@@ -102,29 +95,32 @@ def _withheld(session: RaterSession, entries: Iterable[SampleEntry]) -> set[str]
     return audit_queries.unfinished_dialogues(session.db, session.audit.id, session.rater, dialogues)
 
 
-def _reveal(session: RaterSession, entry: SampleEntry, *, judges: bool) -> Revealed | None:
-    rating = session.latest(entry)
-    if rating is None or rating.skip_reason is not None:
-        return None
+def reveal(session: RaterSession, entry: SampleEntry, *, judges: bool, key: bool) -> Revealed:
+    """An entry that the rater has rated. It unblinds them only if it holds a judgment or a key."""
+    revisions = session.db.find(Rating, "blind, revision", output=entry.output, rater=session.rater)
+    scored = [rating for rating in revisions if rating.skip_reason is None]
+    effective, latest = scored[-1], max(scored, key=lambda rating: rating.revision)
+    # Disputing the key appends a revision too, which changes nothing that is shown here.
+    is_changed = latest.form.but(disputed=effective.disputed) != effective.form
     case, task = output_queries.get_case(session.db, entry.output), session.task
     run = run_queries.get_run(session.db, entry.run)
     judgments = case.in_order(run) if judges else {}
     is_sample = judges and run.writer.name == "baseline:sample"
-    if not judgments and not task.has_answer_key:
-        return None
-    note_seen(session.db, session.rater, [entry.output])
+    if judgments or (key and task.has_answer_key):
+        note_seen(session.db, session.rater, [entry.output])
     return Revealed(
         position=entry.position,
         labels=task.labels,
         rubric=task.rubric,
         input=case.item.input,
         output=case.output.text,
-        form=rating.form,
+        form=effective.form,
+        uncounted_change=latest.form if is_changed else None,
         judges={
             name: Opinion(scores=judgment.scores, explanations=judgment.explanations, error=judgment.error)
             for name, judgment in judgments.items()
         },
-        key=_answer_key(task, case.item),
+        key=_answer_key(task, case.item) if key else None,
         # Among several runs, a planted error would give away which one is the baseline.
         planted_error=planted_error(case.item) if is_sample and len(session.audit.runs) == 1 else None,
     )

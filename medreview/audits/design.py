@@ -21,8 +21,8 @@ from pydantic import Field
 from medreview.errors import MedreviewError
 from medreview.records import Audit, Goal, Name, Record, Run, SampleEntry, now, output_id
 from medreview.stats.planning import out_of_reach
-from medreview.stats.thresholds import MIN_ALT_TEST_OUTPUTS, MIN_DIALOGUES
-from medreview.store import output_queries, run_queries
+from medreview.stats.thresholds import MIN_ALT_TEST_OUTPUTS, MIN_DIALOGUES, MIN_SAMPLE, MIN_TUNING_OUTPUTS
+from medreview.store import audit_queries, output_queries, run_queries
 from medreview.store.changes import insert
 from medreview.store.database import Database
 from medreview.text import draw
@@ -33,6 +33,8 @@ _SHORT_NAME = "Short check of the judges"
 # Rough guides for the proposal: careful reading, and the time to weigh one dimension.
 CHARACTERS_A_SECOND = 25
 SECONDS_A_DIMENSION = 7
+# A proposal that comes to this share of what a result needs is raised to it.
+_NEARLY = 0.85
 _GOLDEN_STEP = (math.sqrt(5) - 1) / 2
 
 
@@ -180,10 +182,15 @@ def _planned_outputs(db: Database, run: Run, seed: int) -> Iterator[PlannedOutpu
                 yield PlannedOutput(run.id, output, dialogue, draw("order", seed, key, rollout))
 
 
-def _entries(audit: Audit, order: Order) -> list[SampleEntry]:
+def _overlap_draws(seed: int, units: int) -> list[float]:
     # Steps of the golden ratio spread the draws evenly, so that any start of the order has the overlap that
     # was asked for. Since the order is random, so is the choice of units. The word "lot" is part of the seed.
-    first_draw = draw("lot", audit.seed)
+    first_draw = draw("lot", seed)
+    return [(first_draw + unit * _GOLDEN_STEP) % 1 for unit in range(units)]
+
+
+def _entries(audit: Audit, order: Order) -> list[SampleEntry]:
+    draws = _overlap_draws(audit.seed, len(order))
     entries: list[SampleEntry] = []
     for unit, outputs in enumerate(order):
         for output in outputs:
@@ -195,7 +202,7 @@ def _entries(audit: Audit, order: Order) -> list[SampleEntry]:
                     run=output.run,
                     output=output.output,
                     dialogue=output.dialogue,
-                    overlap_draw=(first_draw + unit * _GOLDEN_STEP) % 1,
+                    overlap_draw=draws[unit],
                 )
             )
     return entries
@@ -211,32 +218,59 @@ def _proposal(db: Database, setup: Setup, runs: list[Run], order: Order) -> Prop
     budget = max(1, int(raters * setup.minutes * 60 / seconds_a_unit))
 
     to_overlap = _units_to_overlap(setup.goal, budget, raters, further_raters, outputs_a_unit)
-    size = min(setup.size or budget - to_overlap * further_raters, len(order))
+    affordable = min(budget - to_overlap * further_raters, len(order))
+    size = min(setup.size or _raised_to_a_need(affordable, outputs_a_unit, len(order)), len(order))
     if setup.overlap is not None:
         overlap = setup.overlap
     elif further_raters:
-        spare = max(0, budget - size)
+        # To choose a model, a raised size is paid for with overlap. To check judges, it takes a little
+        # longer.
+        keeps_overlap = setup.goal == "judges" and not setup.size
+        spare = max(0, budget - (affordable if keeps_overlap else size))
         overlap = round(min(1, spare / further_raters / size), 2)
     else:
         overlap = 0
-    overlapped = round(size * overlap) if further_raters else 0
-    unit_ratings = size + overlapped * further_raters
+
+    # Count the very outputs that the audit will ask for, so that its page gives the same number.
+    to_rate = _ratable(db, runs, order[:size])
+    draws = _overlap_draws(runs[0].seed, size)
+    overlapped = [unit for unit, drawn in zip(to_rate, draws, strict=True) if drawn < overlap]
+    outputs, overlapped_outputs = sum(map(len, to_rate)), sum(map(len, overlapped))
+    unit_ratings = size + len(overlapped) * further_raters
     return Proposal(
         unit=unit_name(len(runs)),
         available=len(order),
         size=size,
         overlap=overlap,
-        ratings=round(unit_ratings * outputs_a_unit),
+        ratings=outputs + overlapped_outputs * further_raters,
         minutes_each=unit_ratings * seconds_a_unit / 60 / raters,
         out_of_reach=out_of_reach(
             dialogues=len({outputs[0].dialogue for outputs in order[:size]}),
-            outputs=round(size * outputs_a_unit),
-            overlapped=round(overlapped * outputs_a_unit),
+            outputs=outputs,
+            overlapped=overlapped_outputs,
             overlap_raters=setup.overlap_raters,
             raters=raters,
             comparing=len(runs) > 1,
         ),
     )
+
+
+def _raised_to_a_need(size: int, outputs_a_unit: float, available: int) -> int:
+    """A few minutes more are better than an audit that ends just short of a result."""
+    for needed in sorted([MIN_DIALOGUES, MIN_SAMPLE, math.ceil(MIN_TUNING_OUTPUTS / outputs_a_unit)]):
+        if _NEARLY * needed <= size < needed <= available:
+            size = needed
+    return size
+
+
+def _ratable(db: Database, runs: list[Run], order: Order) -> Order:
+    """Each unit with only its outputs that are complete, or that a run is yet to write."""
+    statuses = audit_queries.output_statuses(db, [run.id for run in runs])
+    if_unwritten = {run.id: "ok" if run.status == "running" else "unwritten" for run in runs}
+    return [
+        [planned for planned in unit if statuses.get(planned.output, if_unwritten[planned.run]) == "ok"]
+        for unit in order
+    ]
 
 
 def _seconds_a_unit(db: Database, runs: list[Run], outputs_a_unit: float) -> float:

@@ -58,6 +58,8 @@ class Assignment(Record):
     form: RatingForm
     revising: bool
     blind: bool
+    # The rater has a blind rating of it and is blind no more, so a save will not count.
+    is_too_late: bool
 
 
 class RatingPage(Record):
@@ -269,6 +271,10 @@ class RaterSession:
             form = RatingForm()
         source, output, reference = output_queries.texts(self.db, entry.output)
         shows_reference = self.audit.show_reference and not self.task.has_answer_key
+        is_blind, is_too_late = entry.position not in self.unblinded, False
+        if latest and not is_blind:
+            earlier = self.db.find(Rating, output=entry.output, rater=self.rater, blind=True)
+            is_too_late = any(rating.skip_reason is None for rating in earlier)
         return Assignment(
             position=entry.position,
             labels=self.task.labels,
@@ -278,7 +284,8 @@ class RaterSession:
             reference=reference if shows_reference else None,
             form=form,
             revising=latest is not None,
-            blind=entry.position not in self.unblinded,
+            blind=is_blind,
+            is_too_late=is_too_late,
         )
 
     def _page(self, state: QueueState, assignment: Assignment | None) -> RatingPage:

@@ -32,6 +32,7 @@ class Audit(Record):
     overlap_raters: int = 2
     instructions: str = ""
     show_reference: bool = True
+    # Before a share is done: after each save or, if the audit names no raters, on request.
     show_judges: bool = False
     seed: int = 1618
     closed: bool = False

@@ -80,6 +80,10 @@ def order_of(db: Database, audit_id: str) -> dict[str, int]:
     return dict(db.rows("SELECT output, position FROM sample_entries WHERE audit = ?", audit_id))
 
 
+def output_statuses(db: Database, run_ids: list[str]) -> dict[str, str]:
+    return dict(db.rows("SELECT id, status FROM outputs WHERE list_contains(?, run)", run_ids))
+
+
 def unit_count(db: Database, audit_id: str) -> int:
     return int(db.rows("SELECT count(DISTINCT unit) FROM sample_entries WHERE audit = ?", audit_id)[0][0])
 

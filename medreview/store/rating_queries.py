@@ -22,12 +22,11 @@ def by_role(db: Database, scopes: list[str]) -> defaultdict[RatingRole, list[Rat
     return ratings
 
 
-def effective_ratings(db: Database, output_ids: list[str]) -> list[Rating]:
-    """For each of these outputs and each rater, the latest blind rating, or else the latest."""
-    sql = """SELECT to_json(r) FROM ratings r WHERE output IN (SELECT unnest(?)) AND skip_reason IS NULL
-             QUALIFY row_number() OVER (PARTITION BY output, rater ORDER BY blind DESC, revision DESC) = 1
-             ORDER BY created, id"""
-    return [Rating.model_validate_json(text) for (text,) in db.rows(sql, output_ids)]
+def roles_of(db: Database, scope: str, rater: str) -> dict[str, RatingRole]:
+    """By output, the role of this rater's effective rating."""
+    sql = """SELECT r.output, role FROM rating_roles JOIN ratings r ON r.id = rating
+             WHERE scope = ? AND r.rater = ? AND role IN ('counted', 'set_apart', 'displaced')"""
+    return dict(db.rows(sql, scope, rater))
 
 
 @kept_until_changed(Rating)

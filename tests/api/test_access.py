@@ -28,6 +28,7 @@ FOR_REVIEWERS = {
     "rating.own_ratings",
     "rating.revisit",
     "rating.save",
+    "rating.show_judges",
     "rating.warnings",
 }
 

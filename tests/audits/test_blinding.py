@@ -5,6 +5,7 @@ from pydantic_core import to_json
 
 from medreview.api import audits, findings, rating, results
 from medreview.api.access import Caller
+from medreview.audits.own_ratings import PAGE_SIZE
 from medreview.audits.rating import RatingPage
 from medreview.errors import NotAllowed
 from medreview.records import Rating, RatingForm
@@ -38,19 +39,19 @@ def test_nothing_sent_before_a_save_names_a_model_a_judges_word_or_another_rater
         rating.go_back(rater.caller, audit, 1),
         rater.save(0),
         rating.revisit(rater.caller, audit, 0),
+        rating.own_ratings(rater.caller, audit),
     ]
     assert (opened.assignment.form, opened.assignment.output[:7]) == (RatingForm(), "Summary")
     assert sent[2].assignment
     for secret in ("CANARY", "1.2345", "Reference 0", "Reference 1", "Reference 2", *runs):
         assert secret not in to_json(sent).decode()
     with pytest.raises(NotAllowed, match="when your share is done"):
-        rating.own_ratings(rater.caller, audit)
+        rating.show_judges(rater.caller, audit)
 
 
 def test_the_judges_follow_a_save_only_where_the_audit_says_so_and_a_later_change_does_not_count(admin):
     run = stored_run(admin.db, 2, {"judge-a": [2, 2]}, model="CANARY")
-    rater = Rater.named(admin.workspace, audits.solo(admin, run))
-    assert audits.solo(admin, run) == rater.audit
+    rater = Rater.named(admin.workspace, new_audit(admin, run, show_judges=True))
     assert rater.next().assignment.reference.startswith("Reference")
     assert isinstance(rater.skip(1), RatingPage)
     shown = rater.save(0, 5)
@@ -69,8 +70,11 @@ def test_a_rater_who_has_finished_sees_their_own_ratings_and_nobody_elses(admin)
     a, b = (Rater.named(admin.workspace, audit, name) for name in PAIR)
     b.rate(comment="CANARY")
     a.skip(0), a.save(1, 5)
+    assert not rating.own_ratings(a.caller, audit).shown[0].rating.judges
+    rating.show_judges(a.caller, audit)
     own = rating.own_ratings(a.caller, audit)
-    assert [(one.position, one.form.scores, list(one.judges)) for one in own.shown] == [
+    shown = [listed.rating for listed in own.shown]
+    assert [(rated.position, rated.form.scores, list(rated.judges)) for rated in shown] == [
         (1, {"accuracy": 5}, ["judge-a"])
     ]
     assert "CANARY" not in own.model_dump_json()
@@ -82,7 +86,9 @@ def test_the_key_waits_for_the_last_answer_to_a_question_and_then_unblinds_them_
     rater = Rater.named(admin.workspace, new_audit(admin, *runs, show_judges=show_judges))
     following = rater.save(rater.position(), 5).assignment
     assert (following.position, following.reference, following.blind) == (1, None, True)
-    assert not show_judges or rating.own_ratings(rater.caller, rater.audit).shown == []
+    assert rating.own_ratings(rater.caller, rater.audit).shown[0].rating.key is None
+    with pytest.raises(NotAllowed):
+        rating.show_judges(rater.caller, rater.audit, 0)
     last = rater.save(1, 5)
     assert (last.key, bool(last.judges)) == ("Reference 0", show_judges)
 
@@ -132,9 +138,9 @@ def test_a_lead_who_rates_is_not_told_of_a_harm_flag_until_they_have(admin):
 
 
 def test_one_page_of_the_judges_ends_blindness_for_changes_to_any_rating(admin):
-    run = stored_run(admin.db, rating.PAGE_SIZE + 1)
+    run = stored_run(admin.db, PAGE_SIZE + 1)
     rater = Rater.named(admin.workspace, new_audit(admin, run))
     *_, last = rater.rate(score=5)
-    rating.own_ratings(rater.caller, rater.audit)
+    rating.show_judges(rater.caller, rater.audit, 0)
     assert rater.save(last, 1).revised
     assert findings.agreement(admin, run).dimensions["accuracy"].humans.mean.value == 5

@@ -48,7 +48,9 @@ def test_a_skip_blocks_the_sample_until_everyone_who_has_begun_has_skipped(admin
     assert "was skipped by rater-a" in audits.progress(admin, audit).blocker
     b.skip(0)
     assert counts(admin, audit) == (2, 2, 0)
-    assert findings.agreement(admin, audit).notes == ["Passed over: 1 output that every rater skipped."]
+    assert findings.agreement(admin, audit).notes == [
+        "Passed over: 1 output that nobody has rated, after a skip."
+    ]
 
 
 def test_the_example_in_the_docs(admin):

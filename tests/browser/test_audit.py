@@ -66,7 +66,9 @@ def test_two_browsers_complete_an_overlapping_audit_by_keyboard(
         assert not [text[:200] for text in traffic if secret in text], secret
     assert len({(rating.rater, rating.output) for rating in saved(admin)}) == len(saved(admin)) == 8
 
-    second.click("See your ratings beside")
+    second.click("See your ratings")
+    second.page.on("dialog", lambda dialog: dialog.accept())
+    second.click("Show the judges for all")
     second.sees("CANARY reason", "4 lower")
     second.photograph("my-ratings")
     lead.page.reload()

@@ -43,8 +43,10 @@ def test_launch_rate_agree_restart(app, endpoint, open_tab, home):
     tab.field("Your name").fill("rater-a")
     tab.press("Enter")
     tab.rate("2", "3", "5")
-    tab.sees("Here are the judges", "Hb <LLN and ${plt} >ULN", "2 higher")
-    tab.press("Enter")
+    tab.click("Your ratings")
+    tab.page.get_by_role("button", name="Show the judges", exact=True).click()
+    tab.sees("Hb <LLN and ${plt} >ULN", "2 higher")
+    tab.click("Back to rating")
     drafted = tab.page.wait_for_selector("#rating").get_attribute("data-position")
     with tab.page.expect_response(lambda reply: "half done" in (reply.request.post_data or "")):
         tab.press("4", "1", "c")

@@ -46,8 +46,6 @@ def test_a_task_made_from_a_csv_reaches_agreement(url, admin, endpoint, open_tab
     tab.photograph("rating-own-task")
     for keys in ("101", "70"):
         tab.rate(*keys)
-        tab.sees("Here are the judges")
-        tab.press("Enter")
     tab.page.wait_for_selector("#rating")
     tab.click("See agreement")
     tab.sees("2 ratings of 2 outputs", "Urgency", "Follow up")

@@ -17,7 +17,7 @@ from medreview.ui.views.base import ACTIONS, FORM_PAGES, VIEWS
 from tests.app import PASSWORD, Visitor
 
 REVIEWERS_VIEWS = {"review", "my-ratings"}
-REVIEWERS_ACTIONS = {"keep_draft", "save_rating", "go_back", "revise", "dispute_key"}
+REVIEWERS_ACTIONS = {"keep_draft", "save_rating", "go_back", "revise", "dispute_key", "show_judges"}
 
 
 @pytest.fixture
@@ -35,6 +35,7 @@ def test_every_handler_as_a_reviewer_and_as_nobody(url, admin, team, make_run):
     fields = {"id": run, "output": output, "first": run, "second": run, "name": "lead", "role": "admin"}
     fields |= {
         "size": 3,
+        "rater": "rater-a",
         "closed": True,
         "token": "",
         "comment": "",
@@ -52,8 +53,7 @@ def test_every_handler_as_a_reviewer_and_as_nobody(url, admin, team, make_run):
         assert nobody.view(name, **fields).status_code == 401, name
         reply = reviewer.view(name, **fields | {"id": audit if name in REVIEWERS_VIEWS else run})
         assert "CANARY" not in reply.text, name
-        # A reviewer's own ratings are refused as well, until their share is done.
-        assert reply.status_code == (200 if name == "review" else 403), name
+        assert reply.status_code == (200 if name in REVIEWERS_VIEWS else 403), name
     for name in ACTIONS:
         assert nobody.act(name, **fields).status_code == 401, name
         if name not in REVIEWERS_ACTIONS:

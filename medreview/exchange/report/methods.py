@@ -139,7 +139,8 @@ def _design(audit: Audit, has_answer_key: bool) -> list[str]:
         each = min(audit.overlap_raters, len(audit.raters))
         parts.append(f"A random {audit.overlap:.0%} of these were assigned to {each} raters.")
     if audit.show_judges:
-        parts.append("They saw the judges' scores for an output after saving their own.")
+        saw = "saw" if audit.raters else "could see"
+        parts.append(f"They {saw} the judges' scores for an output after saving their own.")
     return parts
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from medreview.api import audits, results
 from medreview.api.access import Caller
-from medreview.audits.oversight import AuditProgress, Contested
+from medreview.audits.adjudication import Contested
+from medreview.audits.oversight import AuditProgress, RaterProgress
 from medreview.errors import MedreviewError
 from medreview.records import Audit
 from medreview.text import count, listing
@@ -23,6 +24,15 @@ class ListedAudit:
     ratings_done: int
     ratings_wanted: int
     tags: list[Tag]
+    stuck: list[str]
+
+
+@dataclass(frozen=True)
+class RaterRow:
+    progress: RaterProgress
+    share: str
+    last: str
+    buttons: list[Button]
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,9 @@ class AuditView:
     next_steps: list[Link]
     # Sentences on how far the random sample runs, and why no further.
     sample: list[str]
+    # Why the audit cannot be finished as it stands, and what to do.
+    stuck: list[str]
+    raters: list[RaterRow]
     # Those that still need a final score come first.
     contested: list[Contested]
     unsettled: int
@@ -54,7 +67,9 @@ def one_audit(caller: Caller, query: Query) -> ViewReply:
         lead=f"{listing(progress.runs.values())} · {audit.id}",
         next_steps=_next_steps(caller, audit),
         sample=_sample(progress),
-        contested=sorted(progress.contested, key=lambda output: output.settled),
+        stuck=_stuck(progress),
+        raters=[_rater_row(progress, rater) for rater in progress.raters],
+        contested=progress.contested,
         unsettled=_unsettled(progress),
         largest_size=max(progress.available, audit.size),
         close_or_reopen=_close_or_reopen(audit),
@@ -73,6 +88,32 @@ def enlarge_audit(caller: Caller, fields: Fields) -> ViewReply:
 
 
 @action
+def hand_on_share(caller: Caller, fields: Fields) -> ViewReply:
+    audits.hand_on(caller, fields["id"], fields["rater"])
+    return ViewReply(
+        message=f"What {fields['rater']} left is handed on. Tell the others to open the audit again."
+    )
+
+
+@action
+def take_rater_off(caller: Caller, fields: Fields) -> ViewReply:
+    audits.take_off(caller, fields["id"], fields["rater"])
+    return ViewReply(message=f"{fields['rater']} is taken off the audit. Their ratings still count.")
+
+
+@action
+def put_rater_back(caller: Caller, fields: Fields) -> ViewReply:
+    audits.enlarge(caller, fields["id"], None, [fields["rater"]])
+    return ViewReply(message=f"{fields['rater']} has a share again.")
+
+
+@action
+def show_withheld(caller: Caller, fields: Fields) -> ViewReply:
+    audits.show_withheld(caller, fields["id"])
+    return ViewReply()
+
+
+@action
 def close_audit(caller: Caller, fields: Fields) -> ViewReply:
     audits.set_closed(caller, fields["id"], fields["closed"])
     return ViewReply()
@@ -80,18 +121,76 @@ def close_audit(caller: Caller, fields: Fields) -> ViewReply:
 
 def _listed(progress: AuditProgress) -> ListedAudit:
     audit = progress.audit
+    names = [f"{name} (taken off)" if name in audit.removed else name for name in audit.raters]
     tags = [Tag("Closed") if audit.closed else Tag("Open", "info")]
     if unsettled := _unsettled(progress):
         tags.append(Tag(f"{unsettled:,} to adjudicate", "warn"))
+    if stuck := _stuck(progress):
+        tags.append(Tag("Stuck", "warn"))
     return ListedAudit(
         id=audit.id,
         name=audit.name,
         runs=listing(progress.runs.values()),
-        raters=listing(audit.raters, _RATERS_LISTED) or "Any admin",
+        raters=listing(names, _RATERS_LISTED) or "Any admin",
         ratings_done=progress.ratings_done,
         ratings_wanted=progress.ratings_wanted,
         tags=tags,
+        stuck=stuck,
     )
+
+
+def _stuck(progress: AuditProgress) -> list[str]:
+    audit, sentences = progress.audit, []
+    if audit.closed:
+        return []
+    if progress.locked_out:
+        sentences.append(
+            f"It waits for {listing(progress.locked_out)}, who cannot sign in to rate. "
+            "Invite them under Settings, or take them off the audit."
+        )
+    if progress.ratings_out_of_reach:
+        cause = "Everyone who has a share has rated or skipped those outputs."
+        if audit.excused:
+            cause = f"There is no share for {listing(audit.excused)}, and nobody else can give them."
+        lacking = count(progress.ratings_out_of_reach, "rating")
+        sentences.append(f"{lacking} cannot be had. {cause} Add a rater, or close the audit.")
+    return sentences
+
+
+def _rater_row(progress: AuditProgress, rater: RaterProgress) -> RaterRow:
+    audit = progress.audit
+    if rater.name in audit.removed:
+        share = "Taken off; ratings count"
+    elif rater.name in audit.excused:
+        share = "Handed on"
+    elif rater.left is None:
+        share = "None"
+    elif rater.left:
+        share = f"{count(rater.left, progress.unit)} left"
+    else:
+        share = "Done"
+
+    if rater.last:
+        last = f"{rater.last:%d %b, %H:%M}"
+    elif rater.rated_elsewhere:
+        last = "Outside this audit"
+    else:
+        last = "Not begun"
+    return RaterRow(rater, share, last, _rater_buttons(audit, rater))
+
+
+def _rater_buttons(audit: Audit, rater: RaterProgress) -> list[Button]:
+    if audit.closed or not audit.raters:
+        return []
+    fields, buttons = {"id": audit.id, "rater": rater.name}, []
+    if rater.name in audit.excused:
+        buttons.append(Button("Give a share", "put_rater_back", fields))
+    elif rater.left and len(audit.raters) - len(audit.excused) > 1:
+        buttons.append(Button("Hand on", "hand_on_share", fields))
+    if rater.name not in audit.removed:
+        question = f"Take {rater.name} off the audit? Their ratings still count, and the rest is handed on."
+        buttons.append(Button("Take off", "take_rater_off", fields, confirm=question))
+    return buttons
 
 
 def _unsettled(progress: AuditProgress) -> int:
@@ -102,7 +201,8 @@ def _next_steps(caller: Caller, audit: Audit) -> list[Link]:
     steps = [Link("See agreement", url("agreement", id=audit.id), "primary")]
     if len(audit.runs) > 1:
         steps.append(Link("Compare the models", url("compare", runs=",".join(audit.runs))))
-    may_rate = not caller.signed_in or not audit.raters or caller.name in audit.raters
+    is_rater = audits.spelling(caller.name, [name for name in audit.raters if name not in audit.removed])
+    may_rate = not caller.signed_in or not audit.raters or is_rater
     if may_rate and not audit.closed:
         steps.append(Link("Rate", url("review", id=audit.id)))
     return steps
@@ -114,11 +214,17 @@ def _sample(progress: AuditProgress) -> list[str]:
     if progress.blocker:
         sentences.append(progress.blocker)
     if progress.skipped_by_all:
+        skipped = count(progress.skipped_by_all, "output")
         sentences.append(
-            f"It passes over {count(progress.skipped_by_all, 'output')} that every rater skipped."
+            f"It passes over {skipped} that {listing(progress.skippers)} skipped, and nobody has rated."
         )
     if progress.gaps:
         sentences.append(f"It passes over {count(progress.gaps, 'unrated output')}.")
+    if progress.short_of_blind and len(progress.audit.raters) > 1 and not progress.audit.closed:
+        sentences.append(
+            f"A rating that was not blind stands for {count(progress.short_of_blind, 'output')}. "
+            "A blind rater who chooses to do more is offered those."
+        )
     return sentences
 
 

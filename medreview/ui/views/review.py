@@ -7,7 +7,7 @@ from medreview.api.access import Caller
 from medreview.audits.blinding import Revealed
 from medreview.audits.rating import RatingPage
 from medreview.errors import NotAllowed
-from medreview.ui.views.base import Fields, Query, ViewReply, action, show, url, view, whole_number
+from medreview.ui.views.base import Fields, Query, ViewReply, action, show, url, view
 from medreview.ui.views.review_models import SKIP_REASONS, queue_end, rating_beside, rating_scales
 
 
@@ -22,14 +22,6 @@ def review(caller: Caller, query: Query) -> ViewReply:
     if waiting and "all" not in query:
         return ViewReply(go=url("review", id=waiting[0].audit))
     return _show(caller, "review_list", audits=audits, has_work=bool(waiting))
-
-
-@view("my-ratings")
-def my_ratings(caller: Caller, query: Query) -> ViewReply:
-    audit, number = query.get("id", ""), whole_number(query.get("number"))
-    rated = rating.own_ratings(caller, audit, number)
-    ratings = [rating_beside(revealed) for revealed in rated.shown]
-    return show("my_ratings", "Your ratings", ratings=ratings, audit=audit, number=number, pages=rated.pages)
 
 
 @action

@@ -68,6 +68,7 @@ class RatingBeside:
     revealed: Revealed
     headers: list[str]
     own_scores: list[float | None]
+    uncounted_scores: list[float | None]
     judges: list[JudgeBeside]
 
 
@@ -102,9 +103,9 @@ def queue_end(page: RatingPage, *, is_admin: bool) -> QueueEnd:
         steps.append(Button(f"Rate {page.more} more", "do_more", {"id": page.audit}))
     if is_admin:
         steps.append(Link("See agreement", url("agreement", id=page.audit), "primary"))
-    if page.done and not waiting_for:
-        own_ratings = url("my-ratings", id=page.audit)
-        steps.append(Link("See your ratings beside the judges'", own_ratings, primary_if(not is_admin)))
+    if page.done:
+        title = "Your ratings" if waiting_for else "See your ratings, and the judges'"
+        steps.append(Link(title, url("my-ratings", id=page.audit), primary_if(not is_admin)))
     if page.hunting and not page.closed:
         steps.append(Link("Back to the random sample", url("review", id=page.audit)))
     elif not page.closed:
@@ -127,10 +128,12 @@ def _there_are(number: int, noun: str) -> str:
 
 
 def rating_beside(revealed: Revealed) -> RatingBeside:
+    dimensions, change = revealed.rubric.dimensions, revealed.uncounted_change
     return RatingBeside(
         revealed=revealed,
         headers=["Who", *dimension_titles(revealed.rubric)],
-        own_scores=[revealed.form.scores.get(d.name) for d in revealed.rubric.dimensions],
+        own_scores=[revealed.form.scores.get(d.name) for d in dimensions],
+        uncounted_scores=[change.scores.get(d.name) for d in dimensions] if change else [],
         judges=[_judge_beside(name, opinion, revealed) for name, opinion in revealed.judges.items()],
     )
 
