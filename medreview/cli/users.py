@@ -97,7 +97,7 @@ def remove(name: str) -> None:
 
     with connect() as session:
         session(admin.remove_person, name)
-        print(f"Removed {name}. Their ratings stay.")
+        print(f"Removed {name}. Their ratings stay, and any shares are handed on.")
 
 
 def _read_password() -> str:

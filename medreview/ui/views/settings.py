@@ -54,7 +54,13 @@ def _person_row(name: str, role: str) -> PersonRow:
         fields,
         confirm=f"Give {name} a new password, and sign them out?",
     )
-    remove = Button("Remove", "remove_person", fields, "danger", f"Remove {name}? Their ratings stay.")
+    remove = Button(
+        "Remove",
+        "remove_person",
+        fields,
+        "danger",
+        f"Remove {name}? Their ratings stay, and any shares are handed on.",
+    )
     return PersonRow(name, role, [reset, remove])
 
 
@@ -114,7 +120,7 @@ def reset_password(caller: Caller, fields: Fields) -> ViewReply:
 @action
 def remove_person(caller: Caller, fields: Fields) -> ViewReply:
     admin.remove_person(caller, fields["name"])
-    return ViewReply(message=f"Removed {fields['name']}. Their ratings stay.")
+    return ViewReply(message=f"Removed {fields['name']}. Their ratings stay, and any shares are handed on.")
 
 
 @action
