@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from medreview.models.baselines import planted_error
-from medreview.records import Adjudication, Item, Judgment, Output, Rating, Record, Run, TaskSpec
+from medreview.records import Adjudication, Item, Judgment, Mark, Output, Rating, Record, Run, TaskSpec
 from medreview.scoring.matrix import LARGE, judge_rewards, matrix_of, mean_present, number
 from medreview.stats.arrays import present
 from medreview.store import output_queries, rating_queries, run_queries
@@ -50,6 +50,8 @@ class Opened(Record):
     judgments: dict[str, Judgment]
     planted_error: str | None
     ratings: list[Rating]
+    # Of the one rating that speaks for each rater.
+    marks: list[Mark]
     adjudications: list[Adjudication]
 
 
@@ -119,6 +121,7 @@ def rewards_of(run: Run, case: Case) -> tuple[float | None, dict[str, float | No
 def open_output(db: Database, output_id: str) -> Opened:
     case = output_queries.get_case(db, output_id)
     run = run_queries.get_run(db, case.output.run)
+    ratings = db.find(Rating, "rater, revision", output=output_id)
     return Opened(
         title=run.title,
         task=run.task,
@@ -128,6 +131,14 @@ def open_output(db: Database, output_id: str) -> Opened:
         judges=[judge.name for judge in run.judges],
         judgments=case.in_order(run),
         planted_error=planted_error(case.item) if run.writer.name == "baseline:sample" else None,
-        ratings=db.find(Rating, "rater, revision", output=output_id),
+        ratings=ratings,
+        marks=_effective_marks(ratings),
         adjudications=db.find(Adjudication, "created", output=output_id),
     )
+
+
+def _effective_marks(ratings: list[Rating]) -> list[Mark]:
+    """Those of each rater's latest blind rating, or else of their latest."""
+    in_order = sorted(ratings, key=lambda rating: (rating.blind, rating.revision))
+    effective = {rating.rater: rating for rating in in_order if rating.skip_reason is None}
+    return [mark for rating in effective.values() for mark in rating.marks]

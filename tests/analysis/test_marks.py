@@ -1,6 +1,7 @@
 """Where clinicians' marks go once they are saved."""
 
 import random
+import re
 from itertools import combinations
 
 import pytest
@@ -123,6 +124,9 @@ def test_they_show_in_disagreements_the_outputs_page_and_adjudication(admin, aud
         page = view(admin, query).html
         for shown in ("Wrong, serious", ">20 mg</q>", "It is 2 mg", ">=take 20 mg &lt;b&gt;daily</q>"):
             assert shown in page, view
+        if view is not agreement:
+            highlighted = re.findall(r"<mark[^>]*>(.*?)</mark>", page)
+            assert highlighted == ["Dialogue", "=take ", "20 mg", " &lt;b&gt;daily", "knee"]
 
 
 def test_a_teacher_reads_them_without_the_raters_names(admin, audited):

@@ -7,7 +7,7 @@ from medreview.analysis.marks import QuotedMark, quoted
 from medreview.analysis.outputs import Opened
 from medreview.api import results, runs
 from medreview.api.access import Caller
-from medreview.records import Adjudication, Judgment, Labels, Rating
+from medreview.records import Adjudication, Judgment, Labels, Mark, Rating
 from medreview.render.html import label
 from medreview.render.words import score
 from medreview.tasks.base import AnswerOption
@@ -34,6 +34,7 @@ class ItemView:
     reference: str
     options: list[TaggedOption]
     remark: str
+    marks: Sequence[Mark] = ()
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class OutputView:
     ending: str | None
     error: str
     text: str
+    marks: list[Mark]
     thinking: str
     planted_error: str | None
     reward: float | None
@@ -88,10 +90,12 @@ def one_output(caller: Caller, query: Query) -> ViewReply:
 
 
 def item_view(opened: Opened, *, mark_answer: bool = True) -> ItemView:
+    """Without `mark_answer` the item stands above several outputs, and shows nothing of this one."""
     base, labels = base_of(opened.task), opened.task.labels
     choice = base.multiple_choice(opened.item) if base else None
     if choice is None:
-        return ItemView(labels, opened.item.input, opened.item.reference, options=[], remark="")
+        marks = opened.marks if mark_answer else []
+        return ItemView(labels, opened.item.input, opened.item.reference, options=[], remark="", marks=marks)
     answer = opened.output.answer if mark_answer else None
     options = [_tagged(option, answer) for option in choice.options]
     return ItemView(labels, choice.question, "", options, choice.remark)
@@ -108,6 +112,7 @@ def output_view(caller: Caller, opened: Opened) -> OutputView:
         ending=None if is_complete else ending(output.status),
         error=output.error or "",
         text=output.text,
+        marks=opened.marks,
         thinking=output.thinking,
         planted_error=opened.planted_error,
         reward=opened.reward,
