@@ -68,12 +68,23 @@ class Ranked:
         """Tau-b, for pairs that weigh 1."""
         pairs, counts, a, b = self._pairs, self._counts, self._a, self._b
         if len(counts) > MAX_CELLS:
-            from scipy.stats import kendalltau  # Slow to import, and seldom needed.
-
-            return pairs.draws(np.array([kendalltau(_tied(pairs.a), _tied(pairs.b)).statistic]))
-        same_order = np.sign(a.level[:, None] - a.level) * np.sign(b.level[:, None] - b.level)
-        concordance = _sum_of_products(counts, product(same_order.astype(float), counts.T))
+            concordance = np.array([self._concordance_as_observed()])
+        else:
+            same_order = np.sign(a.level[:, None] - a.level) * np.sign(b.level[:, None] - b.level)
+            concordance = _sum_of_products(counts, product(same_order.astype(float), counts.T))
         return pairs.draws(ratio(concordance, np.sqrt(a.untied_couples() * b.untied_couples())))
+
+    def _concordance_as_observed(self) -> float:
+        """Ordered couples that agree less those that do not, with no table of every couple of cells."""
+        a, b, weights = self._a.level, self._b.level, self._counts[:, 0]
+        lower_in_b, total = np.zeros(len(self._a.at_level)), 0.0
+        for level in range(len(self._b.at_level)):
+            here = b == level
+            up_to = lower_in_b.cumsum()
+            below, above = up_to - lower_in_b, up_to[-1] - up_to
+            total += float(weights[here] @ (below - above)[a[here]])
+            lower_in_b[a[here]] += weights[here]
+        return 2 * total
 
     def _moments(self) -> Moments:
         """Of ranks from 0 to 1. Both sides have the same mean rank, so there is no gap between them."""
