@@ -15,9 +15,9 @@ Connection = duckdb.DuckDBPyConnection
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "python_enable_replacements": False,
-    # Moving the log into the file halts all writes for about half a second. At the default of 16 MB, a run
-    # would do that to the raters every ten seconds.
-    "checkpoint_threshold": "64MB",
+    # Moving the log into the file halts all writes for half a second or more, however little it holds. At the
+    # default of 16 MB, a run would do that to the raters every ten seconds.
+    "checkpoint_threshold": "256MB",
     # DuckDB shares out only tables of over 120,000 rows. On smaller ones, more threads spin and slow saves.
     "threads": 1,
     # Lets people query a backup with DuckDB 1.5 too.
