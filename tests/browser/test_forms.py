@@ -184,7 +184,7 @@ def test_add_judges_lifts_a_spending_cap(url, admin, endpoint, make_run, open_ta
     admin.db.write(update(Job, {"run": run}, max_cost=1.5))
     providers.add(admin, "ward", endpoint.url)
     judges.save(admin, JudgeFile(name="strict", model="ward:judge-b", guidelines=["Be strict."]))
-    tab = open_tab(url, f"?page=add-judges&id={run}&judge=strict")
+    tab = open_tab(url, f"?page=add-judges&id={run}&judge=strict@1")
     tab.sees("strict@1", "5 calls")
     expect(tab.field("Spending cap for the run")).to_have_value("1.5")
     expect(tab.page.get_by_label("Textbox")).to_have_count(0)
