@@ -94,10 +94,9 @@ def test_keys_rate_go_back_and_skip_but_not_while_typing(tab, admin):
     tab.sees("You have been here before")
     assert tab.position == first
     tab.rate("5")
-    form = tab.page.wait_for_selector("#rating")
+    tab.sees("1 of your 5")
     tab.press("s", "1")
-    tab.page.wait_for_function("form => !form.isConnected", arg=form)
-    tab.sees("of your 5")
+    tab.sees("1 of your 4")
     original, revision, skip = saved(admin)
     assert original.scores == {"accuracy": 3, "completeness": 4, "clarity": 2}
     assert (original.comment.strip(), original.harm, original.disputed) == ("5sb?h", False, True)

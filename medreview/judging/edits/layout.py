@@ -32,7 +32,7 @@ def _bold_headings(note: Passage) -> list[Span]:
 
 def _other_bullets(note: Passage) -> list[Span]:
     # Beside "+ cough", the dash of "- fever" says that there is none.
-    if re.search(r"^\s*\(?\+", note.text, re.M):
+    if re.search(r"^[ \t]*\(?\+", note.text, re.M):
         return []
     return [
         Span(start=bullet.start(1), end=bullet.end(1), text="*" if bullet[1] == "-" else "-")
