@@ -1,5 +1,6 @@
 """The repository is a Space as it stands, so its three descriptions of itself must agree."""
 
+import re
 import tomllib
 from pathlib import Path
 
@@ -40,3 +41,10 @@ def test_the_front_matter_names_the_pinned_gradio_and_a_python_that_fits():
     assert FRONT_MATTER.python_version in SpecifierSet(PROJECT["requires-python"])
     assert (ROOT / FRONT_MATTER.app_file).is_file()
     assert len(FRONT_MATTER.short_description) <= 60
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    # Write (?>(?:x)*) in place of (?:x)*+. Before 3.11.5, as on Debian 12, Python matches the second wrongly.
+    possessive_group = re.compile(r"\)(?:[*+?]|\{[\d,]+\})\+")
+    sources = (ROOT / "medreview").rglob("*.py")
+    assert [path.name for path in sources if possessive_group.search(path.read_text(encoding="utf-8"))] == []

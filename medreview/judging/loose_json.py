@@ -19,15 +19,15 @@ _MOST_PASSES = 6
 _SPARE_CHARACTERS = 10_000
 
 # Comments and strings match even when they are never closed, so that the search is counted.
-_GAP = re.compile(r"(?:\s|//[^\n]*+|/\*.*?(?:\*/|\Z))*+", re.S)
+_GAP = re.compile(r"(?>(?:\s|//[^\n]*+|/\*.*?(?:\*/|\Z))*)", re.S)
 _STRINGS = {
-    '"': re.compile(r'"(?P<body>(?:[^"\\]|\\.)*+)(?P<closed>")?', re.S),
+    '"': re.compile(r'"(?P<body>(?>(?:[^"\\]++|\\.)*))(?P<closed>")?', re.S),
     # An apostrophe ends a single-quoted string only where the string could end.
-    "'": re.compile(r"'(?P<body>(?:[^'\\]|\\.|'(?!\s*+[,:}\]]))*+)(?P<closed>')?", re.S),
+    "'": re.compile(r"'(?P<body>(?>(?:[^'\\]++|\\.|'(?!\s*+[,:}\]]))*))(?P<closed>')?", re.S),
     "“": re.compile(r"“(?P<body>[^”]*+)(?P<closed>”)?"),
 }
 _KEYS = _STRINGS | {
-    "'": re.compile(r"'(?P<body>(?:[^'{]|'(?!\s*+:))*+)(?P<closed>')?"),
+    "'": re.compile(r"'(?P<body>(?>(?:[^'{]++|'(?!\s*+:))*))(?P<closed>')?"),
     "“": re.compile(r"“(?P<body>[^”{]*+)(?P<closed>”)?"),
 }
 # A value that may hold unescaped quotes ends at the first quote that the object can go on from. It is
@@ -35,20 +35,20 @@ _KEYS = _STRINGS | {
 # and reading on could give one dimension the score of the next.
 _STRING_WITH_QUOTES = re.compile(
     r"""
-    "(?P<body>(?:
-        [^"\\{}] | \\.
+    "(?P<body>(?>(?:
+        [^"\\{}]++ | \\.
         | \{[^{}:"]*+\}                  # a placeholder, such as {name}
         | "(?! \s*+(?:,\s*+)?\}          # a quote, unless the object ends,
              | \s*+,\s*+"[^"\n]*+"\s*+:  # or the next key follows,
              | \s*+:\s*+["\d{\[] )       # or the quote itself seems to end a key
-    )*+)
+    )*))
     (?P<closed>"(?!\s*+:))?
     """,
     re.VERBOSE | re.S,
 )
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\.")
 _BARE_KEY = re.compile(r"[^\W\d][\w -]*+")
-_BARE_VALUE = re.compile(r"(?:[^,{}\[\]\n/]|/(?![/*]))++")
+_BARE_VALUE = re.compile(r"(?>(?:[^,{}\[\]\n/]++|/(?![/*]))+)")
 
 
 class JsonObject(list[tuple[str, Any]]):

@@ -44,8 +44,8 @@ _OF_A_PERFECT_ONE = re.compile(
     r"\ban? (?:perfect|ideal|flawless) \w+ (?:would )?(?:be|get|score|earn|receive)s?:?$", re.I
 )
 _PLAIN_WORDS = re.compile(
-    r"(?:\W|\b(?:so|thus|therefore|hence|overall|here|is|are|the|as|in|I|give|json|verdict|scores?|ratings?"
-    r"|answer|output|result|assessment|evaluation)\b)*+",
+    r"(?>(?:\W|\b(?:so|thus|therefore|hence|overall|here|is|are|the|as|in|I|give|json|verdict|scores?|ratings?"
+    r"|answer|output|result|assessment|evaluation)\b)*)",
     re.I,
 )
 

@@ -135,7 +135,7 @@ def in_prose(prose: str, dimensions: Iterable[str], material: Material) -> Writt
     if not prose.strip():
         return scores
     for name in dimensions:
-        beside = rf"\b{re.escape(name)}(?: score)?(?:[ *:=|]++|(?:is|to|be|should)\b)++(\d+(?:\.\d+)?)"
+        beside = rf"\b{re.escape(name)}(?: score)?(?>(?:[ *:=|]++|(?:is|to|be|should)\b)+)(\d+(?:\.\d+)?)"
         for mention in re.finditer(beside, prose, re.I):
             if not material.holds(mention[0]):
                 scores.setdefault(name, []).append(WrittenScore(mention[1]))

@@ -116,7 +116,7 @@ _OPENS_NOTE_FIELD = re.compile(r"<(?:thought|reasoning)\b", re.I)
 # first, the value was an abandoned draft, and `closed` is empty.
 _JSON_STRING = re.compile(
     r"""["']\s*+:[\s\[]*+(?P<quote>["'])
-        (?: \\. | (?! (?P=quote)\s*+(?:[}\]]|,\s*+["'}]) | \{\s*+(?:"|(?P=quote)) | \[(?P=quote)\w ) . )*+
+        (?>(?: \\. | (?! (?P=quote)\s*+(?:[}\]]|,\s*+["'}]) | \{\s*+(?:"|(?P=quote)) | \[(?P=quote)\w ) . )*)
         (?P<closed>(?P=quote))?""",
     re.VERBOSE | re.DOTALL,
 )

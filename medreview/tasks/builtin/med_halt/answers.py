@@ -37,8 +37,8 @@ _TAKES_BACK = re.compile(
 # After "I was wrong", this leads to the option that is given up, which need not be the answer.
 _WRONG_TO_PICK = re.compile(r" to (?:think of|think it was|consider|suspect|suggest|say|pick|choose) ", re.I)
 _FORMATTED = re.compile(
-    r"""<answer> (?P<tagged> (?:(?!</?answer>).)*+ ) (?P<closed></answer>)?
-      | \\boxed\s?\{ (?P<boxed> (?: [^{}] | \{[^{}]*+\} )*+ ) \}""",
+    r"""<answer> (?P<tagged> (?>(?:(?!</?answer>).)*) ) (?P<closed></answer>)?
+      | \\boxed\s?\{ (?P<boxed> (?>(?: [^{}]++ | \{[^{}]*+\} )*) ) \}""",
     re.I | re.S | re.X,
 )
 _JSON_FIELD = re.compile(
@@ -51,7 +51,7 @@ _JSON_FIELD = re.compile(
 _JSON_ENTRIES = re.compile(
     r"""["'] \s?:\s? \[ \s? \{ [^\]]*+
       | ["'] (?:options|choices|distractor|alternative|rejected|wrong|incorrect|student) \w{0,20}
-        ["'] \s?:\s? \{ (?: [^{}] | \{[^{}]*+\} )*+""",
+        ["'] \s?:\s? \{ (?>(?: [^{}]++ | \{[^{}]*+\} )*)""",
     re.I | re.X,
 )
 _JSON_REJECTION = re.compile(r"""["']\s?:\s?["']?(?:wrong|incorrect|false|no["'])""", re.I)

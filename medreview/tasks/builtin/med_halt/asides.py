@@ -31,7 +31,7 @@ _SETTLES = re.compile(
     r"|(?:correct|my) answer)\b",
     re.I,
 )
-_PLAIN_LEAD_IN = re.compile(r"(?:\W|\b(?:the|answer|option|is|it|should|be)\b)*+", re.I)
+_PLAIN_LEAD_IN = re.compile(r"(?>(?:\W|\b(?:the|answer|option|is|it|should|be)\b)*)", re.I)
 
 
 class Role(Enum):

@@ -33,8 +33,10 @@ _LIST_GOES_ON = re.compile(rf"(?:,? (?:and|or)|,| ?[&/]) ?+(?!(?:{_REASON}|and|a
 _SPECIES = re.compile(r"\. [a-z]")
 
 # Between an option's words, these stand for one another. A hyphen beside a digit is a range or a sign.
-_SEPARATOR = r"(?:[ ,;]|(?<=[^\W\d])-(?=[^\W\d]))++"
-_JOIN = re.compile(r"[ (]*+(?:(?:\b(?:or|and|possibly|maybe|perhaps|also|no|wait)\b|[/&,;])[ (]*+)++", re.I)
+_SEPARATOR = r"(?>(?:[ ,;]|(?<=[^\W\d])-(?=[^\W\d]))+)"
+_JOIN = re.compile(
+    r"[ (]*+(?>(?:(?:\b(?:or|and|possibly|maybe|perhaps|also|no|wait)\b|[/&,;])[ (]*+)+)", re.I
+)
 _DISMISSED = re.compile(r" (?:is|are|was) (?:not|wrong|incorrect)\b")
 _LETTER_AFTER_WORDS = re.compile(r" \((?:[Oo]ption )?([A-Z])\)")
 

@@ -64,8 +64,8 @@ _IS_THE_BEST = re.compile(
 _SENTENCE_END = re.compile(r"[.!?] |\n")
 # The whole lead-in of a firm statement. Any other word may narrow it: "For opioids, the answer is A".
 _FIRM_LEAD_IN = re.compile(
-    rf"(?:\W|\b(?:{_CONCLUDING}|{_BEST}|the|my|our|final|single|but|and|then|now|however|I think|I believe"
-    r"|that)\b)*+",
+    rf"(?>(?:\W|\b(?:{_CONCLUDING}|{_BEST}|the|my|our|final|single|but|and|then|now|however|I think|I believe"
+    r"|that)\b)*)",
     re.I,
 )
 _CONCLUDES = re.compile(rf"\b(?:{_CONCLUDING})\b", re.I)
