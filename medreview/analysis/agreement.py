@@ -12,7 +12,8 @@ from medreview.analysis.probes import ProbeResult, probe_result
 from medreview.analysis.summary import usage_of
 from medreview.records import PANEL, TUNED, Record, Rubric
 from medreview.render.html import label
-from medreview.stats.assessment import Assessment, assess
+from medreview.stats.assessing import assess
+from medreview.stats.assessment import Assessment
 from medreview.store import score_queries
 from medreview.store.database import Database
 from medreview.text import count, listing

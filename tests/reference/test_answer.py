@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from medreview.stats.assessment import assess
+from medreview.stats.assessing import assess
 from tests.speed.simulated import SUMMEVAL, public_scores
 
 # For each dimension: pairs of models that the experts separate, the same way, the other way; and the AUC.

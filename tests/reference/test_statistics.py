@@ -10,7 +10,7 @@ import pytest
 
 from medreview.records import PANEL, Dimension
 from medreview.stats.alt_test import alt_test
-from medreview.stats.assessment import assess
+from medreview.stats.assessing import assess
 from medreview.stats.comparison import compare
 from medreview.stats.estimate import whole_run
 from medreview.stats.pairs import Ratings

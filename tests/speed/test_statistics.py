@@ -12,7 +12,7 @@ import pytest
 from medreview.records import Dimension
 from medreview.stats.agreement import mae, qwk
 from medreview.stats.alt_test import alt_test
-from medreview.stats.assessment import assess
+from medreview.stats.assessing import assess
 from medreview.stats.bootstrap import Bootstrap, side, wilson
 from medreview.stats.comparison import compare, holm
 from medreview.stats.estimate import whole_run

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from medreview.analysis.answer import PURPOSES, answer
-from medreview.stats.assessment import assess
+from medreview.stats.assessing import assess
 from tests.speed.simulated import SUMMEVAL, public_scores, take
 
 TRIALS = int(os.environ.get("MEDREVIEW_TEST_TRIALS", 200))

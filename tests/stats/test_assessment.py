@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from medreview.records import Dimension, Figure, Record
-from medreview.stats.assessment import Assessment, assess
+from medreview.stats.assessing import assess
+from medreview.stats.assessment import Assessment
 from medreview.stats.comparison import compare
 from tests.stats.generated import QUALITY, nan, noisy, scores_of
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
-from medreview.stats.assessment import assess
+from medreview.stats.assessing import assess
 from tests.stats.generated import QUALITY, nan, scores_of
 
 

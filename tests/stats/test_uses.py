@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
 
 from medreview.records import Dimension
-from medreview.stats.assessment import assess
+from medreview.stats.assessing import assess
 from medreview.stats.pairs import Ratings
 from medreview.stats.ranking import Ranking
 from medreview.stats.screening import fit_to_screen

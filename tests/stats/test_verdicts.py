@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from medreview.stats.assessment import assess
+from medreview.stats.assessing import assess
 from tests.stats.generated import nan, noisy, scores_of
 
 
