@@ -60,7 +60,8 @@ class Caller:
         return accounts.role_of(self.name) if self.signed_in else None
 
     @property
-    def viewer(self) -> str:
+    def identity(self) -> str:
+        """What is recorded of whoever sees an output's judges, key or ratings."""
         return self.name or self.browser
 
     @property

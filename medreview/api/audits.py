@@ -50,9 +50,9 @@ def short(caller: Caller, run: str) -> str:
 @operation("admin")
 def progress(caller: Caller, audit: str) -> AuditProgress:
     stored = audit_queries.get_audit(caller.db, audit)
-    workspace, viewer = caller.workspace, known_as(caller, caller.name)
+    workspace, lead = caller.workspace, known_as(caller, caller.name)
     standing = workspace.standings.of(stored.id)
-    progress = oversight.progress_of(caller.db, workspace.holds, standing, stored, viewer)
+    progress = oversight.progress_of(caller.db, workspace.holds, standing, stored, lead)
     if not workspace.accounts.required:
         return progress
     waited_for, with_account = (

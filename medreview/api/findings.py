@@ -70,7 +70,7 @@ def agreement(
 @operation("admin")
 def examples(caller: Caller, scope: str, subset: str | None, pick: picking.Pick) -> picking.Examples:
     picked = picking.examples(caller.db, scope, subset, pick)
-    note_seen(caller.db, caller.viewer, [example.output for example in picked.shown])
+    note_seen(caller.db, caller.identity, [example.output for example in picked.shown])
     return picked
 
 

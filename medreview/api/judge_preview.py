@@ -38,7 +38,7 @@ def messages(caller: Caller, described: JudgeFile, chosen: ChosenOutput) -> list
     """Exactly what this judge would be sent. A baseline is sent nothing."""
     recipe = recipe_of(described)
     task, case = _find(caller.db, chosen)
-    note_examples_seen(caller.db, caller.viewer, recipe.examples)
+    note_examples_seen(caller.db, caller.identity, recipe.examples)
     return JudgePrompt(task, recipe).messages(case.item, case.output.text) if recipe.prompt else []
 
 
@@ -56,7 +56,7 @@ def try_once(caller: Caller, described: JudgeFile, chosen: ChosenOutput) -> Sing
     task, case = _find(caller.db, chosen)
     judgment = control.judge_once(caller.workspace.engine, task, _model_of(caller, described), recipe, case)
     if chosen.run:
-        note_seen(caller.db, caller.viewer, [case.output.id])
+        note_seen(caller.db, caller.identity, [case.output.id])
     dimensions = [dimension.name for dimension in task.rubric.dimensions]
     return SingleTry(text=case.output.text, dimensions=dimensions, judgment=judgment)
 

@@ -107,7 +107,7 @@ def version(caller: Caller, reference: str) -> JudgeVersion:
 def examples(caller: Caller, reference: str) -> list[JudgeExample]:
     """For showing. The caller is no longer blind to the outputs that they came from."""
     shown = library.as_file(caller.db, library.get(caller.db, reference)).examples
-    note_examples_seen(caller.db, caller.viewer, shown)
+    note_examples_seen(caller.db, caller.identity, shown)
     return shown
 
 

@@ -74,7 +74,7 @@ def edits(
     """They come with the judge's scores for the unedited outputs, so the caller is unblinded to those."""
     every = probes.shown_edits(caller.db, run_queries.get_run(caller.db, run), judge_id, kind)
     shown = every[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
-    note_seen(caller.db, caller.viewer, [edit.made.parent for edit in shown])
+    note_seen(caller.db, caller.identity, [edit.made.parent for edit in shown])
     return EditPage(edits=shown, pages=-(-len(every) // PAGE_SIZE))
 
 

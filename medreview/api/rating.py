@@ -140,6 +140,6 @@ def _session(caller: Caller, audit_id: str, hunting: bool = False) -> RaterSessi
         audit=audit,
         rater=rater,
         # An earlier release recorded what an account saw under its name in lower case.
-        viewers=[rater, caller.name, caller.name.casefold(), caller.browser],
+        identities=[rater, caller.name, caller.name.casefold(), caller.browser],
         queue=FLAGGED_QUEUE if hunting else SAMPLE_QUEUE,
     )

@@ -35,5 +35,5 @@ def browse(
 @operation("admin")
 def open_output(caller: Caller, output: str) -> Opened:
     opened = outputs.open_output(caller.db, output)
-    note_seen(caller.db, caller.viewer, [output])
+    note_seen(caller.db, caller.identity, [output])
     return opened

@@ -58,20 +58,20 @@ class Revealed(Record):
     planted_error: str | None
 
 
-def note_seen(db: Database, viewer: str, output_ids: list[str]) -> None:
+def note_seen(db: Database, identity: str, output_ids: list[str]) -> None:
     """Call this before showing anyone an output's judges, key or ratings."""
-    if not viewer or not output_ids:
+    if not identity or not output_ids:
         return
     with db.lock:
-        if unblindings := audit_queries.new_unblindings(db, viewer, output_ids):
+        if unblindings := audit_queries.new_unblindings(db, identity, output_ids):
             outputs = [unblinding.output for unblinding in unblindings]
             db.write(insert(unblindings), refers_to=output_queries.with_outputs(db, outputs))
 
 
-def note_examples_seen(db: Database, viewer: str, examples: list[JudgeExample]) -> None:
+def note_examples_seen(db: Database, identity: str, examples: list[JudgeExample]) -> None:
     """A judge's example shows what clinicians gave an output, which it names only by its texts."""
     for example in examples:
-        note_seen(db, viewer, output_queries.with_texts(db, example.input, example.output))
+        note_seen(db, identity, output_queries.with_texts(db, example.input, example.output))
 
 
 def after_save(session: RaterSession, position: int) -> Revealed | None:

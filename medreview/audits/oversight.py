@@ -63,11 +63,11 @@ class AuditProgress(Record):
     gaps: int
     raters: list[RaterProgress]
     contested: list[Contested]
-    # Contested outputs that are kept from the viewer, who may yet be asked to rate them blind.
+    # Contested outputs that are kept from the lead, who may yet be asked to rate them blind.
     withheld: int
 
 
-def progress_of(db: Database, holds: Holds, standing: Standing, audit: Audit, viewer: str) -> AuditProgress:
+def progress_of(db: Database, holds: Holds, standing: Standing, audit: Audit, lead: str) -> AuditProgress:
     runs = [run_queries.get_run(db, run_id) for run_id in audit.runs]
     entries = audit_queries.entry_statuses(db, audit.id)
     completed = completed_sample(audit, entries)
@@ -80,7 +80,7 @@ def progress_of(db: Database, holds: Holds, standing: Standing, audit: Audit, vi
     done_here = sum(min(raters_here[entry.output], entry.minimum_raters) for entry in ratable)
     skipped = [entry for entry in entries if entry.reached and entry.state == "skipped_by_all"]
     left = _shares_left(db, audit, standing)
-    still_to_rate = _still_to_rate(db, audit, entries, viewer)
+    still_to_rate = _still_to_rate(db, audit, entries, lead)
     shown = [case for case in contested if case.output not in still_to_rate]
     return AuditProgress(
         audit=audit,
@@ -106,11 +106,11 @@ def progress_of(db: Database, holds: Holds, standing: Standing, audit: Audit, vi
     )
 
 
-def show_withheld(db: Database, audit: Audit, viewer: str) -> None:
+def show_withheld(db: Database, audit: Audit, lead: str) -> None:
     """Unblind a lead to the contested outputs that were being kept from them."""
     visited = {rating.output for rating in db.find(Rating, audit=audit.id)}
-    still_to_rate = _still_to_rate(db, audit, audit_queries.entry_statuses(db, audit.id), viewer)
-    note_seen(db, viewer, [case.output for case in contested_among(db, audit, visited & still_to_rate)])
+    still_to_rate = _still_to_rate(db, audit, audit_queries.entry_statuses(db, audit.id), lead)
+    note_seen(db, lead, [case.output for case in contested_among(db, audit, visited & still_to_rate)])
 
 
 def _shares_left(db: Database, audit: Audit, standing: Standing) -> dict[str, int]:
@@ -146,12 +146,12 @@ def _blocker(entry: EntryStatus, holds: Holds, audit: Audit) -> str:
     return f"Number {entry.unit + 1} in the random order {state}."
 
 
-def _still_to_rate(db: Database, audit: Audit, entries: list[EntryStatus], viewer: str) -> set[str]:
+def _still_to_rate(db: Database, audit: Audit, entries: list[EntryStatus], lead: str) -> set[str]:
     """The outputs that the queue may yet give to this person for a blind rating."""
-    if audit.closed or viewer not in audit.raters or viewer in audit.removed:
+    if audit.closed or lead not in audit.raters or lead in audit.removed:
         return set()
-    known = audit_queries.unblinded_positions(db, audit.id, (viewer,))
-    known |= set(rating_queries.history(db, audit.id, viewer))
+    known = audit_queries.unblinded_positions(db, audit.id, (lead,))
+    known |= set(rating_queries.history(db, audit.id, lead))
     return {
         entry.output
         for entry in entries

@@ -92,7 +92,7 @@ class RaterSession:
     audit: Audit
     rater: str
     # The names under which this person may have opened outputs.
-    viewers: list[str]
+    identities: list[str]
     queue: AuditQueue = SAMPLE_QUEUE
 
     @cached_property
@@ -102,7 +102,7 @@ class RaterSession:
     @cached_property
     def unblinded(self) -> frozenset[int]:
         """The positions of the entries that this person is not blind to."""
-        return audit_queries.unblinded_positions(self.db, self.audit.id, tuple(self.viewers))
+        return audit_queries.unblinded_positions(self.db, self.audit.id, tuple(self.identities))
 
     def next(self) -> RatingPage:
         drafts, unblinded = self._drafts(), self.unblinded

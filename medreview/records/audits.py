@@ -118,7 +118,7 @@ class Unblinding(Record):
     output: str
     dialogue: str
     # A rater's name or, before one is given in an app without sign-in, the browser's id.
-    viewer: str
+    seen_by: str
 
 
 class Adjudication(Record):

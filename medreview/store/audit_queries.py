@@ -89,20 +89,20 @@ def unit_count(db: Database, audit_id: str) -> int:
 
 
 @kept_until_changed(Audit, RunRow, SampleEntry, Unblinding)
-def unblinded_positions(db: Database, audit_id: str, viewers: tuple[str, ...]) -> frozenset[int]:
-    """The entries of an audit to which any of these viewers is not blind."""
-    sql = "SELECT position FROM unblinded_entries WHERE audit = ? AND list_contains(?, viewer)"
-    return frozenset(position for (position,) in db.rows(sql, audit_id, list(viewers)))
+def unblinded_positions(db: Database, audit_id: str, identities: tuple[str, ...]) -> frozenset[int]:
+    """The entries of an audit to which someone who has gone by these names is not blind."""
+    sql = "SELECT position FROM unblinded_entries WHERE audit = ? AND list_contains(?, seen_by)"
+    return frozenset(position for (position,) in db.rows(sql, audit_id, list(identities)))
 
 
-def new_unblindings(db: Database, viewer: str, output_ids: list[str]) -> list[Unblinding]:
-    """What is not on record yet, if this viewer is shown these outputs."""
+def new_unblindings(db: Database, identity: str, output_ids: list[str]) -> list[Unblinding]:
+    """What is not on record yet, if this person is shown these outputs."""
     sql = f"""SELECT o.run, o.id, i.dialogue FROM {ITEM_OF_OUTPUT}
               WHERE list_contains(?, o.id)
-                AND o.id NOT IN (SELECT output FROM unblindings WHERE viewer = ?)"""
+                AND o.id NOT IN (SELECT output FROM unblindings WHERE seen_by = ?)"""
     return [
-        Unblinding(run=run, output=output, dialogue=dialogue, viewer=viewer)
-        for run, output, dialogue in db.rows(sql, output_ids, viewer)
+        Unblinding(run=run, output=output, dialogue=dialogue, seen_by=identity)
+        for run, output, dialogue in db.rows(sql, output_ids, identity)
     ]
 
 

@@ -138,7 +138,7 @@ def test_the_next_output_and_how_many_are_left(admin, seed):
             standing = admin.workspace.standings.of(audit.id)
             seen = audit_queries.unblinded_positions(db, audit.id, (rater,))
             units = units_for(db, audit, standing, rater, holds=holds, drafts=drafts, unblinded=seen)
-            unblinded = rules.unblinded_outputs(db, audit, viewer=rater)
+            unblinded = rules.unblinded_outputs(db, audit, seen_by=rater)
             plain_units = rules.units_for(audit, entries, rater, holds, unblinded, drafts)
             assert choose_next(audit, units, None) == choose_next(audit, plain_units, None)
             if audit.raters:

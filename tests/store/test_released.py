@@ -17,7 +17,11 @@ from tests.store.release import RELEASED, content, holds
 
 # What has another name today: tables, and fields by their table's released name.
 RENAMED_TABLES = {"slots": "sample_entries", "sightings": "unblindings"}
-RENAMED_FIELDS = {"slots": {"lot": "overlap_draw"}, "ratings": {"seated": "counted_at_source"}}
+RENAMED_FIELDS = {
+    "slots": {"lot": "overlap_draw"},
+    "ratings": {"seated": "counted_at_source"},
+    "sightings": {"viewer": "seen_by"},
+}
 
 
 def under_todays_names(released):

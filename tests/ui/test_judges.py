@@ -83,4 +83,4 @@ def test_reading_a_judges_examples_unblinds_the_reader(admin, workspace):
     judges.save(admin, STRICT.but(examples=[example]))
     assert "Summary 1" not in one_judge(lead, {"id": "strict"}).html and not admin.db.count(Unblinding)
     assert "Summary 1" in one_judge(lead, {"id": "strict", "examples": "1"}).html
-    assert [(seen.viewer, seen.output) for seen in admin.db.find(Unblinding)] == [("lead", f"{run}-1-0")]
+    assert [(seen.seen_by, seen.output) for seen in admin.db.find(Unblinding)] == [("lead", f"{run}-1-0")]

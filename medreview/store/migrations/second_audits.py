@@ -13,7 +13,7 @@ INSERT INTO sample_entries
     FROM slots ORDER BY audit, position;
 DROP TABLE slots;
 
-CREATE TABLE unblindings (run TEXT, output TEXT, dialogue TEXT, viewer TEXT, PRIMARY KEY (output, viewer));
+CREATE TABLE unblindings (run TEXT, output TEXT, dialogue TEXT, seen_by TEXT, PRIMARY KEY (output, seen_by));
 INSERT INTO unblindings
     SELECT s.run, s.output, coalesce(i.dialogue, ''), s.viewer
     FROM sightings s
@@ -81,7 +81,7 @@ CREATE VIEW visits AS
 
 -- Who is not blind to which entry. An answer key, once seen, is known for every answer to its question.
 CREATE VIEW unblinded_entries AS
-    SELECT e.audit, e.position, u.viewer
+    SELECT e.audit, e.position, u.seen_by
     FROM audits a
     JOIN (SELECT id, (task ->> 'keyed') = 'true' AS has_answer_key FROM runs) r ON r.id = a.runs[1]
     JOIN sample_entries e ON e.audit = a.id
