@@ -5,7 +5,8 @@ import secrets
 import threading
 import time
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from argon2 import PasswordHasher
@@ -26,13 +27,19 @@ LONGEST_NAME = 64
 
 # Persian and Indic scripts spell with the two invisible joiners.
 _JOINERS = "\u200c\u200d"
-_SIGNS = " .@'’-_·" + _JOINERS
-# Keyboards differ in which apostrophe they type, and in whether they type joiners.
-_TYPED_ALIKE = str.maketrans("’", "'", _JOINERS)
+# Keyboards differ in the signs that they type for these, and in whether they type joiners.
+_APOSTROPHES = "'\u2018\u2019\u02bb\u02bc\u05f3"
+_HYPHENS = "-\u2010\u2011\u2013\u05be"
+_TYPED_ALIKE = str.maketrans(
+    dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys(_HYPHENS, "-") | dict.fromkeys(_JOINERS, "")
+)
+# What stands within a name or a title in Catalan and Chinese, Japanese, Hebrew and Tibetan.
+_SEPARATORS = "\u00b7\u30fb\u05f4\u0f0b"
+_SIGNS = " .@+_" + _APOSTROPHES + _HYPHENS + _SEPARATORS + _JOINERS
 
 
 def account_name(name: str) -> str:
-    """What names are compared by. It ignores case, spacing, and how an accent or apostrophe was typed."""
+    """A name without its case, its spacing, and the way that an accent, apostrophe or hyphen was typed."""
     decomposed = unicodedata.normalize("NFD", " ".join(name.split()))
     return unicodedata.normalize("NFC", decomposed.casefold().translate(_TYPED_ALIKE))
 
@@ -44,8 +51,8 @@ def checked_name(name: str) -> str:
     is_spelt = all(unicodedata.category(sign)[0] in "LMN" or sign in _SIGNS for sign in name)
     if not is_spelt or len(name) > LONGEST_NAME or not re.match(r"\w", name):
         raise MedreviewError(
-            f"A name has up to {LONGEST_NAME} letters, digits, spaces and . @ ' - _ signs, and begins with a "
-            "letter or a digit. Choose another."
+            f"A name has up to {LONGEST_NAME} letters, digits, spaces and . @ + ' - _ signs, and begins "
+            "with a letter or a digit. Choose another."
         )
     return name
 
@@ -67,11 +74,29 @@ class Accounts:
     def reload(self) -> None:
         """Every request is checked against these, so they are kept in memory.
 
-        The keys are `account_name`s.
+        `key_of` gives their keys.
         """
-        self._stored = {account_name(account.name): account for account in self.db.find(Account, "name")}
-        self.invited = {account_name(invited.name): invited for invited in self.db.find(Invitation, "name")}
+        accounts = self.db.find(Account, "name")
+        alike = Counter(account_name(account.name) for account in accounts)
+        self._look_alikes = {name for name, number in alike.items() if number > 1}
+        self._stored = {self.key_of(account.name): account for account in accounts}
+        self.invited = {self.key_of(invited.name): invited for invited in self.db.find(Invitation, "name")}
         self.ended_sessions |= {ended.session for ended in self.db.find(SignOut)}
+
+    def key_of(self, name: str) -> str:
+        """What names are compared by, which is nearly always their `account_name`.
+
+        Release 0.1.0 ignored only case and spacing, so it may have stored two accounts that have one
+        `account_name`. They are two people, and are still told apart by its rule.
+        """
+        key = account_name(name)
+        return " ".join(name.split()).casefold() if key in self._look_alikes else key
+
+    def spelling(self, name: str, names: Iterable[str]) -> str | None:
+        """This person's name as `names` has it. Where it has several, each keeps its own ratings."""
+        key = self.key_of(name)
+        alike = [known for known in names if self.key_of(known) == key]
+        return min(alike, key=lambda known: known.casefold() != name.casefold(), default=None)
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -87,8 +112,15 @@ class Accounts:
         people = {invited.name: invited.role for invited in self.invited.values()} | self.roles
         return sorted((name for name, role in people.items() if role != "viewer"), key=account_name)
 
+    def can_come_to_rate(self, name: str) -> bool:
+        """They have an account, or a link that still works, and are no viewer."""
+        role, invitation = self.role_of(name), self.invited.get(self.key_of(name))
+        if role is None and invitation and not invitation.has_expired:
+            role = invitation.role
+        return role in ("admin", "reviewer")
+
     def role_of(self, name: str) -> Role | None:
-        key = account_name(name)
+        key = self.key_of(name)
         if key == ADMIN and self._admin_password:
             return "admin"
         return self._stored[key].role if key in self._stored else None
@@ -99,14 +131,14 @@ class Accounts:
 
     def credential(self, name: str) -> str | None:
         """Changes when the password does, and is None once the account is gone."""
-        name = account_name(name)
+        name = self.key_of(name)
         if name == ADMIN and self._admin_password:
             return self._admin_password
         return self._stored[name].password_hash if name in self._stored else None
 
     def sign_in(self, name: str, password: str) -> str:
         """The account's name. Each failure past the first few doubles the wait before the next try."""
-        name = account_name(name)[:200]
+        name = self.key_of(name)[:200]
         with self._checking:
             failures, not_before = self._failures.get(name, (0, 0.0))
             if (wait := not_before - time.monotonic()) > 0:
@@ -150,7 +182,7 @@ class Accounts:
 
     def withdrawal(self, name: str) -> list[Change]:
         """What deletes this name's invitation, if it has one."""
-        invitation = self.invited.get(account_name(name))
+        invitation = self.invited.get(self.key_of(name))
         return delete(Invitation, secret_hash=invitation.secret_hash) if invitation else []
 
     def reset(self, name: str, password: str | None) -> str:
@@ -159,7 +191,7 @@ class Accounts:
             self.db.write(update(Account, {"name": self._changeable(name).name}, password_hash=hashed))
             self.reload()
         with self._checking:
-            self._failures.pop(account_name(name), None)
+            self._failures.pop(self.key_of(name), None)
         return password
 
     def remove(self, name: str) -> None:
@@ -175,7 +207,7 @@ class Accounts:
         return delete(Account, name=account.name)
 
     def _changeable(self, name: str) -> Account:
-        key = account_name(name)
+        key = self.key_of(name)
         if key == ADMIN and self._admin_password:
             raise MedreviewError(
                 "The account admin comes from MEDREVIEW_ADMIN_PASSWORD. Change that, and restart."

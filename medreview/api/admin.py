@@ -14,6 +14,7 @@ from medreview.audits import team
 from medreview.errors import MedreviewError
 from medreview.invitations import USUAL_DAYS, InvitationLink
 from medreview.records import Record, Role
+from medreview.store import rating_queries
 from medreview.store.durable import backups
 
 _USUAL_ADDRESS = "http://127.0.0.1:7860/"
@@ -80,10 +81,13 @@ def reset_password(caller: Caller, name: str, password: str | None = None) -> st
 @operation("admin")
 def remove_person(caller: Caller, name: str) -> None:
     """Their ratings stay, and their shares are handed on. An invitation's link stops working."""
-    caller.workspace.accounts.remove(name)
-    team.take_off_all(
-        caller.db, caller.workspace.holds, lambda rater: account_name(rater) == account_name(name)
-    )
+    accounts, holds = caller.workspace.accounts, caller.workspace.holds
+    with caller.db.lock:
+        # Find their names first: once the account is gone, a look-alike's name would pass for theirs.
+        names = [*rating_queries.rater_names(caller.db), *accounts.roles]
+        theirs = {rater for rater in names if accounts.key_of(rater) == accounts.key_of(name)}
+        accounts.remove(name)
+        team.take_off_all(caller.db, holds, theirs)
 
 
 @operation("admin")

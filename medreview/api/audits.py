@@ -1,6 +1,5 @@
 """Setting up and overseeing audits."""
 
-from medreview.accounts import account_name
 from medreview.analysis.inheritance import outputs_that_count
 from medreview.api.access import Caller, operation
 from medreview.audits import adjudication, design, oversight, team
@@ -55,11 +54,10 @@ def progress(caller: Caller, audit: str) -> AuditProgress:
     progress = oversight.progress_of(caller.db, workspace.holds, standing, stored, lead)
     if not workspace.accounts.required:
         return progress
-    waited_for, with_account = (
-        [rater.name for rater in progress.raters if rater.left],
-        workspace.accounts.raters,
+    waited_for = [rater.name for rater in progress.raters if rater.left]
+    return progress.but(
+        locked_out=[name for name in waited_for if not workspace.accounts.can_come_to_rate(name)]
     )
-    return progress.but(locked_out=[name for name in waited_for if not spelling(name, with_account)])
 
 
 @operation("admin")
@@ -99,13 +97,8 @@ def adjudicate(caller: Caller, output: str, form: RatingForm) -> None:
 
 def known_as(caller: Caller, name: str) -> str:
     """A name as it was first spelt, lest a slip of case or a new account make one rater two."""
-    return spelling(name, rating_queries.rater_names(caller.db)) or " ".join(name.split())
-
-
-def spelling(name: str, names: list[str]) -> str | None:
-    """Stored names that differ in their kind of apostrophe are two raters, and each keeps its own ratings."""
-    alike = [known for known in names if account_name(known) == account_name(name)]
-    return min(alike, key=lambda known: known.casefold() != name.casefold(), default=None)
+    known = caller.workspace.accounts.spelling(name, rating_queries.rater_names(caller.db))
+    return known or " ".join(name.split())
 
 
 def _raters(caller: Caller, names: list[str]) -> list[str]:
@@ -113,9 +106,9 @@ def _raters(caller: Caller, names: list[str]) -> list[str]:
     if accounts.required:
         if viewers := [name for name in names if accounts.role_of(name) == "viewer"]:
             raise MedreviewError(f"A viewer cannot rate. Leave out {listing(viewers)}.")
-        if unknown := [name for name in names if not spelling(name, accounts.raters)]:
+        if unknown := [name for name in names if not accounts.spelling(name, accounts.raters)]:
             raise MedreviewError(
                 f"There is no account for {listing(unknown)}. Invite them under Settings first."
             )
-        names = [spelling(name, accounts.raters) or name for name in names]
-    return list({account_name(name): known_as(caller, name) for name in names}.values())
+        names = [accounts.spelling(name, accounts.raters) or name for name in names]
+    return list({accounts.key_of(name): known_as(caller, name) for name in names}.values())

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from medreview.api.access import Caller, operation
-from medreview.api.audits import known_as, spelling
+from medreview.api.audits import known_as
 from medreview.audits import blinding, team
 from medreview.audits.blinding import Revealed
 from medreview.audits.own_ratings import OwnRatings, ask_for_judges, page_of
@@ -122,7 +122,7 @@ def show_judges(caller: Caller, audit: str, position: Position | None = None) ->
 def _rates_as(caller: Caller, audit: Audit) -> str | None:
     """The name that the caller's ratings bear, if they may rate in this audit."""
     if audit.raters:
-        return spelling(caller.name, [name for name in audit.raters if name not in audit.removed])
+        return caller.workspace.accounts.spelling(caller.name, audit.allowed_raters)
     return known_as(caller, caller.name) if caller.role == "admin" else None
 
 

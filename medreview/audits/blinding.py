@@ -27,6 +27,7 @@ from medreview.records import (
     Rubric,
     SampleEntry,
     TaskSpec,
+    Unblinding,
 )
 from medreview.store import audit_queries, output_queries, run_queries
 from medreview.store.changes import insert
@@ -72,6 +73,12 @@ def note_examples_seen(db: Database, identity: str, examples: list[JudgeExample]
     """A judge's example shows what clinicians gave an output, which it names only by its texts."""
     for example in examples:
         note_seen(db, identity, output_queries.with_texts(db, example.input, example.output))
+
+
+def carry_over(db: Database, earlier_identities: list[str], account: str) -> None:
+    """A lead often reads outputs before there are accounts. Signing in must not make them blind again."""
+    seen = {unblinding.output for unblinding in db.find(Unblinding, seen_by=earlier_identities)}
+    note_seen(db, account, sorted(seen))
 
 
 def after_save(session: RaterSession, position: int) -> Revealed | None:

@@ -51,7 +51,7 @@ class AuditProgress(Record):
     ratings_out_of_reach: int
     # Outputs that have their ratings, but not all of them blind.
     short_of_blind: int
-    # Raters who have a share left, and no account to sign in with.
+    # Raters who have a share left, and neither an account nor an invitation that still works.
     locked_out: list[str] = []
     # The units in the random sample, and what keeps it from growing.
     sample: int
@@ -148,7 +148,7 @@ def _blocker(entry: EntryStatus, holds: Holds, audit: Audit) -> str:
 
 def _still_to_rate(db: Database, audit: Audit, entries: list[EntryStatus], lead: str) -> set[str]:
     """The outputs that the queue may yet give to this person for a blind rating."""
-    if audit.closed or lead not in audit.raters or lead in audit.removed:
+    if audit.closed or lead not in audit.allowed_raters:
         return set()
     known = audit_queries.unblinded_positions(db, audit.id, (lead,))
     known |= set(rating_queries.history(db, audit.id, lead))

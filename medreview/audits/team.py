@@ -4,8 +4,6 @@ A name never leaves `Audit.raters`, since that list says whose ratings count and
 for. So none of these changes can lose a rating, or take one out of the figures.
 """
 
-from collections.abc import Callable
-
 from medreview.audits.holds import Holds
 from medreview.audits.rating import RaterSession
 from medreview.errors import MedreviewError
@@ -44,14 +42,15 @@ def excuse(db: Database, holds: Holds, audit_id: str, rater: str, *, remove: boo
     holds.release(audit.id, rater)
 
 
-def take_off_all(db: Database, holds: Holds, is_gone: Callable[[str], bool]) -> None:
+def take_off_all(db: Database, holds: Holds, spellings: set[str]) -> None:
     """Free the holds and shares of someone whose account is gone. A closed audit stays as it ended."""
     for audit in db.find(Audit, closed=False):
-        for rater in filter(is_gone, audit.raters):
-            excuse(db, holds, audit.id, rater, remove=True)
-        # An audit that names no raters has holds too.
-        for rater in filter(is_gone, holds.of(audit.id)):
-            holds.release(audit.id, rater)
+        for rater in spellings:
+            if rater in audit.raters:
+                excuse(db, holds, audit.id, rater, remove=True)
+            else:
+                # An audit that names no raters has holds too.
+                holds.release(audit.id, rater)
 
 
 def enlarge(db: Database, audit_id: str, size: int | None, raters: list[str]) -> None:

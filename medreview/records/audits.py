@@ -42,6 +42,11 @@ class Audit(Record):
     # For a rater who chose to do more than their share, the number of units that they will have rated then.
     pledges: dict[str, int] = {}
 
+    @property
+    def allowed_raters(self) -> list[str]:
+        """The named raters who have not been taken off."""
+        return [name for name in self.raters if name not in self.removed]
+
 
 class SampleEntry(Record):
     """One output in an audit's random order."""

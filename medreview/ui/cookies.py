@@ -31,6 +31,11 @@ class Cookies:
             name, browser = name if signed_in else "", ""
         return Caller(self.workspace, name, signed_in, browser, uploads=self.uploads)
 
+    def identities_without_account(self, connection: HTTPConnection) -> list[str]:
+        """The name and the id that this browser went by while the app had no sign-in."""
+        name, browser, proof = self._content(connection)
+        return list(filter(None, [name, browser])) if proof is None else []
+
     def end_session(self, connection: HTTPConnection) -> None:
         """Refuse this cookie and every copy of it. The person's other browsers have their own."""
         _, browser, signed_in = self._read(connection)
@@ -53,12 +58,16 @@ class Cookies:
 
     def _read(self, connection: HTTPConnection) -> tuple[str, str, bool]:
         """The cookie's name, its browser's id, and whether it is signed in."""
+        name, browser, proof = self._content(connection)
+        is_proved = proof is not None and proof == self._proof(name)
+        return name, browser, is_proved and browser not in self.workspace.accounts.ended_sessions
+
+    def _content(self, connection: HTTPConnection) -> tuple[str, str, str | None]:
         try:
             name, browser, proof = self._signer.loads(connection.cookies.get(NAME, ""), max_age=LIFETIME)
         except BadData:
-            return "", "", False
-        is_proved = proof is not None and proof == self._proof(name)
-        return name, browser, is_proved and browser not in self.workspace.accounts.ended_sessions
+            return "", "", None
+        return name, browser, proof
 
     def _proof(self, name: str) -> str | None:
         """Tied to the password, so that a reset or a removal signs the account out everywhere."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from medreview import invitations
 from medreview.accounts import SHORTEST_PASSWORD, Accounts
+from medreview.audits import blinding
 from medreview.errors import MedreviewError
 from medreview.records import Invitation
 from medreview.ui.cookies import NAME, Cookies
@@ -43,12 +44,9 @@ def add_sign_in(routes: APIRouter, cookies: Cookies) -> None:
         to: str = "",
     ) -> Response:
         try:
-            account = accounts.sign_in(name, password)
+            return _let_in(cookies, request, accounts.sign_in(name, password), to)
         except MedreviewError as error:
             return _sign_in_page(str(error), name, 401)
-        response = _home(to)
-        cookies.set(response, request, account, signed_in=True)
-        return response
 
     @routes.post("/sign-out")
     def sign_out(request: Request) -> Response:
@@ -76,13 +74,18 @@ def add_invitations(routes: APIRouter, cookies: Cookies) -> None:
             invitation = invitations.look_up(accounts, form.secret)
             if not form.accepting:
                 return _invitation_page(invitation, form)
-            name = _accept(accounts, form)
+            # An admin may have been invited to rate too, and Review leads on to whatever waits for them.
+            landing = "page=agreement" if invitation.role == "viewer" else "page=review"
+            return _let_in(cookies, request, _accept(accounts, form), landing)
         except MedreviewError as error:
             return _invitation_page(invitation, form, for_browser(error))
-        # An admin may have been invited to rate too, and Review leads on to whatever waits for them.
-        response = _home("page=agreement" if invitation.role == "viewer" else "page=review")
-        cookies.set(response, request, name, signed_in=True)
-        return response
+
+
+def _let_in(cookies: Cookies, request: Request, account: str, query: str) -> Response:
+    blinding.carry_over(cookies.workspace.db, cookies.identities_without_account(request), account)
+    response = _home(query)
+    cookies.set(response, request, account, signed_in=True)
+    return response
 
 
 def _accept(accounts: Accounts, form: Acceptance) -> str:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from datetime import timedelta
 
 import pytest
 
@@ -10,7 +11,7 @@ from medreview.api import audits, findings, rating
 from medreview.api.access import Caller
 from medreview.audits.design import Setup
 from medreview.errors import NotAllowed
-from medreview.records import Rating, RatingForm
+from medreview.records import Rating, RatingForm, now
 from medreview.ui.views import adjudication
 from medreview.ui.views import audits as pages
 from medreview.ui.views.own_ratings import my_ratings
@@ -84,6 +85,15 @@ def test_a_rater_whose_account_went_without_the_audit_knowing_is_named(admin):
     audit, *_ = team(lead, stored_run(admin.db, 2))
     admin.workspace.accounts.remove("rater-b")
     assert "It waits for rater-b, who cannot sign in" in audit_page(lead, audit)
+
+
+def test_a_rater_whose_invitation_has_expired_is_named(admin, monkeypatch):
+    lead = with_accounts(admin)
+    people.invite(lead, "Cy", "reviewer", days=1)
+    audit, *_ = team(lead, stored_run(admin.db, 2), raters=["rater-a", "Cy"])
+    assert "cannot sign in" not in audit_page(lead, audit)
+    monkeypatch.setattr("medreview.records.accounts.now", lambda: now() + timedelta(days=1))
+    assert "It waits for Cy, who cannot sign in" in audit_page(lead, audit)
 
 
 def test_one_skip_is_put_down_to_the_rater_who_made_it(admin):

@@ -117,7 +117,15 @@ def test_bad_names_and_passwords_are_refused(accounts):
 
 @pytest.mark.parametrize(
     ("name", "typed"),
-    [("O’Brien", "o'brien"), ("डॉ. शर्मा", "डॉ.  शर्मा"), ("José Strauß", "JOSE\u0301 STRAUSS")],
+    [
+        ("O’Brien", "o'brien"),
+        ("डॉ. शर्मा", "डॉ.  शर्मा"),
+        ("José Strauß", "JOSE\u0301 STRAUSS"),
+        ("Ka\u02bbiulani Lee\u2011Ng", "ka'iulani lee-ng"),
+        ("ד\u05f4ר כהן", "ד\u05f4ר כהן"),
+        ("アン\u30fbリー", "アン\u30fbリー"),
+        ("Ann+ward@example.org", "ann+ward@example.org"),
+    ],
 )
 def test_a_name_keeps_its_spelling_and_is_one_person_however_it_is_typed(admin, accounts, name, typed):
     accounts.add(name, "reviewer", PASSWORD)
@@ -141,7 +149,30 @@ def test_a_released_lower_case_account_stays_one_person_when_it_is_added_again_w
     Rater.named(admin.workspace, audit, "Ann Lee").rate()
     assessed = findings.agreement(admin, audit)
     assert (assessed.raters, assessed.ratings) == (["ann lee"], 2)
-    assert audits.spelling("o’brien", ["O'Brien", "O’Brien"]) == "O’Brien"
+    assert accounts.spelling("o’brien", ["O'Brien", "O’Brien"]) == "O’Brien"
+
+
+@pytest.mark.parametrize("names", [("\u795e田", "\ufa19田"), ("o'brien", "o\u02bcbrien")])
+def test_released_accounts_whose_names_look_alike_stay_two_people(admin, accounts, names):
+    first, second = names
+    for name, role in ((first, "admin"), (second, "reviewer")):
+        admin.db.write(insert([Account(name=name, role=role, password_hash=accounts._hash(name * 4)[1])]))
+    accounts.reload()
+    assert [accounts.sign_in(name.upper(), name * 4) for name in names] == [first, second]
+    assert [accounts.role_of(name) for name in names] == ["admin", "reviewer"]
+    assert "is wrong" in refusal(accounts, first, second * 4)
+    with pytest.raises(MedreviewError, match="already has an account"):
+        accounts.add(first.upper(), "viewer", None)
+
+    run = stored_run(admin.db, 2)
+    with pytest.raises(NotAllowed, match="not a rater"):
+        Rater.named(admin.workspace, new_audit(admin, run, raters=[first]), second).next()
+    audit = new_audit(admin, run, raters=names, overlap=1)
+    assert Rater.named(admin.workspace, audit, second).rate() == [0, 1]
+    people.remove_person(admin, second)
+    assert audits.progress(admin, audit).audit.allowed_raters == [first]
+    assert Rater.named(admin.workspace, audit, first).rate() == [0, 1]
+    assert findings.agreement(admin, audit).ratings == 4
 
 
 def test_what_a_lower_case_account_saw_still_counts_once_it_has_capitals(admin, accounts):

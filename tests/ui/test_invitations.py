@@ -10,7 +10,7 @@ from medreview.api import admin as people
 from medreview.api import files
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError
-from medreview.records import now
+from medreview.records import Rating, now
 from tests.app import PASSWORD, Visitor
 from tests.rated import Rater, new_audit, stored_run
 
@@ -80,6 +80,22 @@ def test_no_invitation_leaves_the_app_with_sign_in_and_no_admin(url, admin):
     people.remove_person(admin, "lead")
     assert "must be an admin" in accept(Visitor(url), link).text
     assert Caller(admin.workspace).role == "admin"
+
+
+@pytest.mark.parametrize("way_in", ["invitation", "sign-in"])
+def test_what_a_lead_read_before_there_were_accounts_is_not_rated_blind(url, admin, way_in):
+    run, visitor = stored_run(admin.db, 3), Visitor(url)
+    visitor.view("runs")
+    visitor.view("output", id=f"{run}-0-0")
+    visitor.act("give_name", name="Dr Lee")
+    visitor.view("output", id=f"{run}-1-0")
+    if way_in == "invitation":
+        accept(visitor, medreview.invite("lead", role="admin").link)
+    else:
+        people.add_person(admin, "lead", "admin", PASSWORD)
+        visitor.post("sign-in", data={"name": "lead", "password": PASSWORD})
+    Rater.named(admin.workspace, new_audit(admin, run, raters=["lead"]), "lead").rate()
+    assert [rating.blind for rating in admin.db.find(Rating, "output")] == [False, False, True]
 
 
 def test_the_report_summarises_those_who_rated_and_names_nobody(url, admin, lead, tmp_path):

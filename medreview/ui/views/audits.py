@@ -146,7 +146,7 @@ def _stuck(progress: AuditProgress) -> list[str]:
     if progress.locked_out:
         sentences.append(
             f"It waits for {listing(progress.locked_out)}, who cannot sign in to rate. "
-            "Invite them under Settings, or take them off the audit."
+            "Send them a new invitation under Settings, or take them off the audit."
         )
     if progress.ratings_out_of_reach:
         cause = "Everyone who has a share has rated or skipped those outputs."
@@ -201,7 +201,7 @@ def _next_steps(caller: Caller, audit: Audit) -> list[Link]:
     steps = [Link("See agreement", url("agreement", id=audit.id), "primary")]
     if len(audit.runs) > 1:
         steps.append(Link("Compare the models", url("compare", runs=",".join(audit.runs))))
-    is_rater = audits.spelling(caller.name, [name for name in audit.raters if name not in audit.removed])
+    is_rater = caller.workspace.accounts.spelling(caller.name, audit.allowed_raters)
     may_rate = not caller.signed_in or not audit.raters or is_rater
     if may_rate and not audit.closed:
         steps.append(Link("Rate", url("review", id=audit.id)))
