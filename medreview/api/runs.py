@@ -5,12 +5,13 @@ from medreview.api.access import Caller, operation
 from medreview.errors import MedreviewError
 from medreview.jobs import backlog, control, panel, plan, rereading
 from medreview.jobs.forecast import Forecast, forecast
+from medreview.jobs.keys import share_out
 from medreview.jobs.plan import Launch, Preview
 from medreview.jobs.progress import Progress
 from medreview.jobs.rereading import Rereading
 from medreview.models.credentials import Credentials
 from medreview.models.providers import ModelChoice
-from medreview.records import Audit, ModelSpec, Record, Run, RunRow
+from medreview.records import Audit, Record, Run, RunRow
 from medreview.store import rating_queries, run_queries, score_queries
 from medreview.store.changes import update
 from medreview.store.removal import without_run
@@ -85,13 +86,9 @@ def resume(
 ) -> None:
     """`max_cost` is a new spending cap, or 0 for none. With `unanswered`, the model is asked again too."""
     stored = run_queries.get_run(caller.db, run)
-    specs = [judge.spec for judge in stored.panel]
-    keys = _pair_keys(specs, judge_keys or [])
+    of_judges = share_out([judge.spec for judge in stored.panel], judge_keys or [], judge_headers or {})
     given: dict[str | None, Credentials] = {None: Credentials(key, headers or {})}
-    header_takers = _header_takers(specs) if judge_headers else []
-    for judge in stored.panel:
-        own_headers = judge_headers if judge.spec in header_takers else None
-        given[judge.name] = Credentials(keys.get(judge.spec.name), own_headers or {})
+    given.update(zip((judge.name for judge in stored.panel), of_judges, strict=True))
     control.resume(caller.workspace.engine, stored.id, caller.registry, given, max_cost, unanswered)
 
 
@@ -159,33 +156,6 @@ def remove(caller: Caller, run: str, ratings: int) -> None:
                 f"The run now has {count(now, 'rating')}, so it was not deleted. Confirm again."
             )
         db.write(without_run(db, stored.id))
-
-
-def _pair_keys(judges: list[ModelSpec], keys: list[str]) -> dict[str, str]:
-    """By position. A single key serves those whose key was typed, or else all, if they share an address."""
-    if len(keys) in (0, len(judges)):
-        return {judge.name: key for judge, key in zip(judges, keys, strict=False)}
-    if len(keys) > 1:
-        raise MedreviewError(
-            f"The run has {count(len(judges), 'judge')}. Give one key for all, or one for each."
-        )
-    served = [judge for judge in judges if judge.key_typed] or [judge for judge in judges if judge.base_url]
-    if len({judge.base_url for judge in served}) > 1:
-        raise MedreviewError(
-            "The judges are at several addresses. Give a key for each judge, in the run's order."
-        )
-    return {judge.name: keys[0] for judge in served}
-
-
-def _header_takers(judges: list[ModelSpec]) -> list[ModelSpec]:
-    """A header goes to the judges that had one, or else to all, if they share an address."""
-    if had_one := [judge for judge in judges if judge.header_names]:
-        return had_one
-    if len({judge.base_url for judge in judges if judge.base_url}) != 1:
-        raise MedreviewError(
-            "The judges are not all at one address, so it is not clear whose header that is."
-        )
-    return judges
 
 
 def _check_task(caller: Caller, choice: TaskChoice) -> None:

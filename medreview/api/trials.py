@@ -10,8 +10,9 @@ from medreview.analysis.trial import TrialResult, trial_result
 from medreview.api.access import Caller, operation
 from medreview.errors import MedreviewError
 from medreview.jobs import improving, probing, trials
+from medreview.jobs.attempt import Attempt, ImproveRequest
 from medreview.jobs.forecast import Forecast
-from medreview.jobs.improving import Attempt, ImproveRequest
+from medreview.jobs.keys import share_out
 from medreview.jobs.opening import restarted
 from medreview.jobs.trials import Scope
 from medreview.models.credentials import Credentials
@@ -140,19 +141,14 @@ def go_on(
     """
     engine, stored = caller.workspace.engine, _job(caller, job)
     if stored.improvement:
-        (of_judge,) = _given(keys, 1)
-        of_teacher = Credentials(keys.teacher, keys.teacher_headers)
         attempt = improvement(caller, stored.improvement).improvement
+        (of_judge,) = _given(keys, [attempt.old_spec or _judges_specs(caller, stored)[0]])
+        of_teacher = Credentials(keys.teacher, keys.teacher_headers)
         improving.go_on(
             engine, caller.registry, attempt, restarted(stored, max_cost), of_judge, of_teacher, guidelines
         )
         return
-    is_for_all = len(keys.judges) == 1 or keys.judge_headers
-    if is_for_all and len({spec.base_url for spec in _judges_specs(caller, stored)} - {None}) > 1:
-        raise MedreviewError(
-            "The judges are at several addresses. Start again with each by itself, and its own key."
-        )
-    given = _given(keys, len(stored.judges))
+    given = _given(keys, _judges_specs(caller, stored))
     if stored.purpose == "probe":
         run = run_queries.get_run(caller.db, stored.run)
         probing.resume(engine, caller.registry, run, restarted(stored, max_cost), given)
@@ -199,9 +195,12 @@ def _check(caller: Caller, judges: list[ModelChoice]) -> None:
 
 
 def _judges_specs(caller: Caller, job: Job) -> list[ModelSpec]:
+    """In the order of the job's judges."""
     if job.purpose == "probe":
-        return [judge.spec for judge in caller.db.find(ProbeJudge, run=job.run, id=job.judges)]
-    return [judge.spec for judge in Scope.named(caller.db, job.scope).judges if judge.id in job.judges]
+        specs = {judge.id: judge.spec for judge in caller.db.find(ProbeJudge, run=job.run)}
+        return [specs[judge_id] for judge_id in job.judges]
+    scope = Scope.named(caller.db, job.scope)
+    return [scope.judge(judge_id).spec for judge_id in job.judges]
 
 
 def _job(caller: Caller, job_id: str) -> Job:
@@ -210,12 +209,8 @@ def _job(caller: Caller, job_id: str) -> Job:
     raise MedreviewError("That job is not there; its run may have been deleted. Reload the page.")
 
 
-def _given(keys: Keys, judges: int) -> list[ModelChoice]:
-    """One key serves all of the judges, and several pair with them by position."""
-    if len(keys.judges) not in (0, 1, judges):
-        raise MedreviewError("Give one key for all of the judges, or one for each.")
-    each: list[str | None] = [*keys.judges] or [None]
+def _given(keys: Keys, judges: list[ModelSpec]) -> list[ModelChoice]:
     return [
-        ModelChoice(name="the judge", key=key, headers=keys.judge_headers)
-        for key in each * (judges // len(each))
+        ModelChoice(name=judge.name, key=given.key, headers=given.headers)
+        for judge, given in zip(judges, share_out(judges, keys.judges, keys.judge_headers), strict=True)
     ]

@@ -1,8 +1,8 @@
 """`probe`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import BadParameter, Option
+from typer import Option
 
 from medreview.cli.improving import Cap, DryRun, announce, see_through
 from medreview.cli.options import (
@@ -15,9 +15,15 @@ from medreview.cli.options import (
     JudgeUrls,
     Prices,
     Run,
+    Texts,
     Verbose,
+    http_headers,
     judges_named,
 )
+
+if TYPE_CHECKING:
+    from medreview import records
+    from medreview.models.providers import ModelChoice
 
 
 def probe(
@@ -45,21 +51,39 @@ def probe(
     from medreview.client.sessions import connect
 
     with connect() as session:
-        is_panel = not judge and not judge_model
-        if is_panel:
-            panel = [member for member in session(runs.settings, run).panel if not member.is_imported]
-            judge, addresses = [member.name for member in panel], {member.spec.base_url for member in panel}
-            if len(addresses) > 1 and (judge_api_key or judge_header or judge_base_url):
-                raise BadParameter(
-                    "the panel's judges are at several addresses, so name those that this is for.",
-                    param_hint="--judge",
-                )
-        judges = judges_named(
-            judge, judge_model, judge_base_url, judge_api_key, judge_header, judge_sampling_args, price
-        )
-        judges = [choice.but(is_of_run=is_panel) for choice in judges]
+        if judge or judge_model:
+            judges = judges_named(
+                judge, judge_model, judge_base_url, judge_api_key, judge_header, judge_sampling_args, price
+            )
+        else:
+            stored = session(runs.settings, run)
+            judges = _panel_of(
+                stored, judge_base_url, judge_api_key, judge_header, judge_sampling_args, price
+            )
         share_judges_keys(session, judges)
         announce(session.interruptible(probes.preview, run, judges, outputs), dry_run, as_json)
         with waiting("Trying each judge"):
             job = session.interruptible(probes.start, run, judges, outputs, max_cost)
         see_through(session, job, Keys(), as_json, verbose)
+
+
+def _panel_of(
+    run: "records.Run", urls: Texts, keys: Texts, headers: Texts, sampling: str | None, prices: Texts
+) -> "list[ModelChoice]":
+    """The judges that are probed when none is named, with what the flags give them."""
+    from medreview.jobs.keys import check_one_address, share_out
+    from medreview.jobs.probing import default_judges
+
+    specs = [judge.spec for judge in default_judges(run)]
+    if urls:
+        check_one_address(specs, "Name those that --judge-base-url is for, with --judge.")
+    choices = judges_named([spec.name for spec in specs], None, urls, None, None, sampling, prices)
+    moved = [
+        spec.but(base_url=choice.base_url, key_typed=False, header_names=[]) if choice.base_url else spec
+        for spec, choice in zip(specs, choices, strict=True)
+    ]
+    secrets = share_out(moved, keys or [], http_headers(headers, "--judge-header"))
+    return [
+        choice.but(look_first="run's judges", key=given.key, headers=given.headers)
+        for choice, given in zip(choices, secrets, strict=True)
+    ]

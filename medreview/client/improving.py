@@ -11,7 +11,7 @@ from medreview.api.trials import ImprovementState, Keys
 from medreview.client.scripting import judge_choice, pair_judges, refuse_bare_text, share_judges_keys
 from medreview.client.sessions import Session, connect
 from medreview.errors import MedreviewError, plain_errors
-from medreview.jobs.improving import ImproveRequest
+from medreview.jobs.attempt import ImproveRequest
 from medreview.jobs.probing import DEFAULT_OUTPUTS
 from medreview.jobs.progress import Progress
 from medreview.models.providers import ModelChoice
@@ -46,7 +46,7 @@ def improve_request(
         scope=scope,
         judge=models[0],
         teacher=next(iter(models[1:]), None),
-        candidate=judge_choice(candidate, is_judge_name=True) if candidate else None,
+        candidate=judge_choice(candidate, look_first="saved judges") if candidate else None,
         examples=examples,
         max_cost=max_cost,
     )
@@ -133,7 +133,7 @@ def improve(
 ) -> Improved:
     """Teach a judge, or take a `candidate` made by hand, and test it, as `medreview improve` does."""
     with plain_errors():
-        models = [judge_choice(str(judge), is_judge_name=True).but(key=judge_api_key)]
+        models = [judge_choice(str(judge), look_first="saved judges").but(key=judge_api_key)]
         if teacher:
             models.append(ModelChoice(name=teacher, base_url=teacher_base_url, key=teacher_api_key))
         request = improve_request(run, models, str(candidate or ""), examples, None)

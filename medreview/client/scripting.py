@@ -12,7 +12,7 @@ from medreview.client.sessions import Session
 from medreview.errors import MedreviewError
 from medreview.jobs.progress import Progress
 from medreview.judging.judge_files import is_judge_file, read_judge_file
-from medreview.models.providers import ModelChoice
+from medreview.models.providers import ModelChoice, NameSource
 from medreview.settings import absolute
 from medreview.tasks.base import SAMPLE, TaskChoice
 from medreview.tasks.catalogue import built_in, is_task_file, path_options
@@ -60,8 +60,8 @@ def pair_judges(
         is_public = task.data in (None, SAMPLE)
         if urls or (is_public and (keys or sampling or headers)):
             models = list(filter(None, [built_in()[task.name].default_judge]))
-    choices = [judge_choice(name, is_judge_name=False) for name in models]
-    choices += [judge_choice(name, is_judge_name=True) for name in judges]
+    choices = [judge_choice(name, look_first="models") for name in models]
+    choices += [judge_choice(name, look_first="saved judges") for name in judges]
     names = models or judges
     addresses = spread(urls, "judge URL", names, "judge")
     secrets = spread(keys, "judge key", names, "judge")
@@ -72,12 +72,12 @@ def pair_judges(
     return choices
 
 
-def judge_choice(name: str, *, is_judge_name: bool) -> ModelChoice:
+def judge_choice(name: str, *, look_first: NameSource) -> ModelChoice:
     """A file is read here, since the app that carries out the command may work in another folder."""
     if is_judge_file(name):
         described = read_judge_file(absolute(name))
         return ModelChoice(name=described.name, file=described)
-    return ModelChoice(name=name, is_judge_name=is_judge_name)
+    return ModelChoice(name=name, look_first=look_first)
 
 
 def share_judges_keys(session: Session, choices: Sequence[ModelChoice] = ()) -> None:

@@ -128,14 +128,15 @@ def _find(
         described = library.inheriting(db, choice.file, versions[0].judge if versions else None)
         return from_file(registry, choice, described, name)
     known = next((judge for judge in present if judge.name == choice.name), None)
-    if known and choice.is_of_run:
+    is_judge_name = choice.look_first != "models"
+    if known and choice.look_first == "run's judges":
         return of_run(db, registry, choice, known)
     if saved := library.find(db, choice.name):
         described = library.as_file(db, saved)
         is_models_name = described.model.casefold().endswith(choice.name.casefold())
-        if not is_models_name or (choice.is_judge_name and not known):
+        if not is_models_name or (is_judge_name and not known):
             return from_file(registry, choice, described, saved.key)
-    if choice.is_judge_name:
+    if is_judge_name:
         if known:
             return of_run(db, registry, choice, known)
         prefix = choice.name.partition(":")[0]

@@ -14,126 +14,26 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from pydantic import Field
 
 from medreview.analysis import halves
-from medreview.analysis.halves import Halves, RatedCase
+from medreview.analysis.halves import RatedCase
 from medreview.errors import MedreviewError
 from medreview.jobs import checks, trials
 from medreview.jobs.choosing import ChosenJudge, NamedJudge, place
 from medreview.jobs.engine import Engine
-from medreview.jobs.forecast import CHARACTERS_A_TOKEN, Forecast, forecast
 from medreview.jobs.lane import Lane
 from medreview.jobs.opening import opening, with_prices
-from medreview.jobs.plan import hosts_of
 from medreview.jobs.trials import Scope
 from medreview.judging import library, teaching
-from medreview.judging.judge_files import lessons_in, recipe_of
+from medreview.judging.judge_files import recipe_of
 from medreview.judging.teaching import Disagreement
 from medreview.models.base import Request
 from medreview.models.credentials import Credentials
-from medreview.models.providers import ModelChoice, ModelWithKey, ProviderRegistry, check_judge_key
-from medreview.records import MOST_EXAMPLES, Dimension, Improvement, Job, Judge, JudgeFile, Record
+from medreview.models.providers import ModelChoice, ModelWithKey, ProviderRegistry
+from medreview.records import Dimension, Improvement, Job, Judge, JudgeFile
 from medreview.stats.thresholds import TESTS_BEFORE_WARNING
-from medreview.store import lesson_queries
 from medreview.store.changes import Change, put, update
 from medreview.store.database import Database
-
-# A local model's own default would cut ten guidelines short.
-_TEACHERS_TOKENS = 512
-
-
-class ImproveRequest(Record):
-    scope: str
-    judge: ModelChoice
-    # One of these two: a model to write guidelines, or a version that was made by hand.
-    teacher: ModelChoice | None = None
-    candidate: ModelChoice | None = None
-    examples: int = Field(default=0, ge=0, le=MOST_EXAMPLES)
-    max_cost: float | None = Field(default=None, gt=0)
-
-
-class Attempt:
-    """A request that has been checked in full. Making one stores nothing."""
-
-    def __init__(self, engine: Engine, registry: ProviderRegistry, request: ImproveRequest) -> None:
-        db, self._engine, self._request = engine.db, engine, request
-        if (request.teacher is None) == (request.candidate is None):
-            raise MedreviewError("Name a teacher, or else a version made by hand to test, but not both.")
-        if request.candidate and request.examples:
-            raise MedreviewError(
-                "Examples go only into a version that a teacher helps to make. Leave them out."
-            )
-        self._scope = Scope.named(db, request.scope)
-        self._rated = halves.rated_cases(db, self._scope.id)
-        self._judges = self._scope.choose(
-            db, registry, list(filter(None, [request.judge, request.candidate]))
-        )
-        self._teacher = _teacher_for(self._judges[0], registry, request.teacher) if request.teacher else None
-        if request.candidate:
-            old, new = self._judges
-            self._judges[1] = new._replace(file=library.inheriting(db, new.file, old.recipe.id))
-        lessons = set[str]()
-        for judge in self._judges:
-            lessons |= lessons_in(judge.file) | lesson_queries.lessons_of(db, judge.recipe.id)
-        self._halves: Halves = halves.split(db, self._rated, lessons)
-        development = [case for case in self._rated if case.dialogue in self._halves.development]
-        self._examples = halves.examples_from(development, self._dimensions, request.examples)
-
-    @property
-    def _dimensions(self) -> list[Dimension]:
-        return self._scope.task.rubric.dimensions
-
-    def forecast(self) -> Forecast:
-        db, scope, judges = self._engine.db, self._scope, self._judges
-        improvement, outputs = self._record(), [case.output for case in self._rated]
-        if self._teacher:
-            # The new version is not known yet. This stands in for it, with guidelines of a likely length.
-            judges = [*judges, _version_of(judges[0], improvement, ["word " * 25] * teaching.MOST_GUIDELINES)]
-        total = forecast(self._engine, judges, scope.backlogs(db, judges, outputs))
-        if self._teacher:
-            (teacher,) = with_prices(self._engine, [self._teacher])
-            total = total.with_calls(
-                teacher.spec, 1, teaching.MOST_CHARACTERS // CHARACTERS_A_TOKEN, _TEACHERS_TOKENS
-            )
-            named = teacher.but(name=f"the teacher, {teacher.spec.name}")
-            total = total.but(hosts=hosts_of([judges[0].model, named], scope.task))
-        learning, held_out = len(improvement.development), len(improvement.held_out)
-        sizes = f"{learning:,} dialogues are for learning, and {held_out:,} are held out."
-        return total.but(remarks=[sizes, repeated_tests(number_of_test(db, improvement))])
-
-    def begin(self) -> Job:
-        improvement, first_run = self._record(), self._scope.runs[0].id
-        job = Job(
-            run=first_run,
-            purpose="trial",
-            scope=self._scope.id,
-            improvement=improvement.id,
-            max_cost=self._request.max_cost,
-        )
-        drawn = put(self._halves.drawn)
-        if self._teacher:
-            _teach(self._engine, self._scope, job, improvement, self._judges[0], self._teacher, drawn)
-        else:
-            old, new = self._judges
-            _test(self._engine, self._scope, job, improvement, old, new, lambda: drawn)
-        return job
-
-    def _record(self) -> Improvement:
-        old = self._judges[0]
-        return Improvement(
-            scope=self._scope.id,
-            runs=[run.id for run in self._scope.runs],
-            development=sorted(self._halves.development),
-            held_out=sorted(self._halves.held_out),
-            held_out_texts=sorted(set().union(*self._halves.held_out.values())),
-            old_judge=old.recipe.id,
-            old_name=old.spec.name,
-            old_spec=old.spec,
-            name=old.file.name,
-            teacher=self._teacher.spec if self._teacher else None,
-            examples=[halves.as_example(case, self._dimensions) for case in self._examples],
-        )
 
 
 def go_on(
@@ -156,9 +56,11 @@ def go_on(
         is_beside = addresses.get(improvement.new_judge) == old.spec.base_url
         its_keys = judges_keys if is_beside else ModelChoice(name=judges_keys.name)
         new = scope.judge_again(db, registry, improvement.new_judge, its_keys)
-        _test(engine, scope, job, improvement, old, new, list)
+        start_test(engine, scope, job, improvement, old, new, list)
     elif improvement.teacher and not improvement.guidelines:
-        _teach(engine, scope, job, improvement, old, registry.unlock(improvement.teacher, teachers_keys), [])
+        start_teaching(
+            engine, scope, job, improvement, old, registry.unlock(improvement.teacher, teachers_keys), []
+        )
     else:
         _save_and_test(
             engine, scope, job, improvement, old, improvement.guidelines if guidelines is None else guidelines
@@ -182,19 +84,6 @@ def repeated_tests(number: int) -> str:
     )
 
 
-def _teacher_for(judge: ChosenJudge, registry: ProviderRegistry, choice: ModelChoice) -> ModelWithKey:
-    teacher = registry.resolve(choice, judge=True)
-    for spec in (judge.spec, teacher.spec):
-        if spec.kind == "baseline":
-            raise MedreviewError(
-                f"{spec.name} only counts words, so it can neither teach nor learn. Choose a model."
-            )
-    check_judge_key([judge.spec, teacher.spec])
-    if teacher.spec.kind == "local":
-        return teacher.but(sampling={"max_tokens": _TEACHERS_TOKENS} | teacher.spec.sampling)
-    return teacher
-
-
 def _both_halves(db: Database, improvement: Improvement) -> list[RatedCase]:
     """As they are now. Dialogues that were first rated after the split are in neither."""
     dialogues = {*improvement.development, *improvement.held_out}
@@ -205,7 +94,7 @@ def _texts_of(cases: list[RatedCase]) -> list[str]:
     return [text for case in cases for text in (case.item.input, case.item.reference, case.output.text)]
 
 
-def _teach(
+def start_teaching(
     engine: Engine,
     scope: Scope,
     job: Job,
@@ -266,7 +155,7 @@ def _largest_first(cases: list[RatedCase], judge_id: str, dimensions: list[Dimen
     ]
 
 
-def _version_of(old: ChosenJudge, improvement: Improvement, guidelines: list[str]) -> ChosenJudge:
+def version_of(old: ChosenJudge, improvement: Improvement, guidelines: list[str]) -> ChosenJudge:
     changes = {
         "name": improvement.name,
         "guidelines": guidelines,
@@ -286,7 +175,7 @@ def _save_and_test(
             f"“{copied[0]}” copies {teaching.COPIED_WORDS} words running from a dialogue. Put it in general "
             "terms."
         )
-    version = _version_of(old, improvement, guidelines)
+    version = version_of(old, improvement, guidelines)
     if version.recipe.id == old.recipe.id:
         raise MedreviewError(f"That is {improvement.old_name} as it is. Add or change a guideline.")
     taught = halves.texts_by_dialogue(db, improvement.runs, improvement.development)
@@ -303,7 +192,7 @@ def _save_and_test(
 
     key = saving().saved.key
     (new,) = place([NamedJudge(old.model.but(name=key), described, version.recipe)], scope.task, scope.judges)
-    _test(
+    start_test(
         engine,
         scope,
         job,
@@ -314,7 +203,7 @@ def _save_and_test(
     )
 
 
-def _test(
+def start_test(
     engine: Engine,
     scope: Scope,
     job: Job,

@@ -20,13 +20,27 @@ from medreview.jobs.backlog import Backlog
 from medreview.jobs.choosing import ChosenJudge, find_judges, of_run, place
 from medreview.jobs.engine import Engine
 from medreview.jobs.forecast import Forecast, forecast
-from medreview.jobs.opening import check_cap, judges_with_prices, opening, restarted
-from medreview.jobs.stages import StagedWorker, refuse_if_none_scored
-from medreview.jobs.worker import JobWorker
+from medreview.jobs.opening import opening, restarted
+from medreview.jobs.side_jobs import SideJob
+from medreview.jobs.stages import refuse_if_none_scored
 from medreview.judging import edits
 from medreview.models.providers import ModelChoice, ProviderRegistry, check_judge_key
-from medreview.records import TWIN, Item, Job, Judgment, Output, ProbeCopy, ProbeJudge, Run, RunJudge, Span
-from medreview.store import output_queries, probe_queries
+from medreview.records import (
+    TWIN,
+    Item,
+    Job,
+    Judgment,
+    ModelSpec,
+    Output,
+    ProbeCopy,
+    ProbeJudge,
+    Run,
+    RunJudge,
+    RunRow,
+    Span,
+)
+from medreview.store import output_queries, probe_queries, run_queries
+from medreview.store.caching import kept_until_changed
 from medreview.store.changes import put
 from medreview.store.database import Database
 from medreview.store.output_queries import Case
@@ -52,7 +66,7 @@ class Sample:
 def preview(
     engine: Engine, registry: ProviderRegistry, run: Run, choices: list[ModelChoice], wanted: int
 ) -> Forecast:
-    judges, sample = _choose(engine.db, registry, run, choices), _sample(engine.db, run, wanted)
+    judges, sample = _choose(engine.db, registry, run, choices), _sample(engine.db, run.id, wanted)
     remarks = [f"The copies are of {count(len(sample.items), 'output')}."]
     if sample.passed_over:
         remarks.append(f"No rule could plant an error in {count(sample.passed_over, 'other')}.")
@@ -93,6 +107,16 @@ def resume(engine: Engine, registry: ProviderRegistry, run: Run, job: Job, given
     return _probe(engine, run, job, place(named, run.task, list(probed.values())))
 
 
+def default_judges(run: Run) -> list[RunJudge]:
+    """Those that are probed when none is named."""
+    if judges := [judge for judge in run.panel if not judge.is_imported]:
+        return judges
+    raise MedreviewError(
+        f"{run.title} has no judge on its panel that can be called. Choose one to probe (--judge); "
+        "baseline:source-overlap needs no key."
+    )
+
+
 def known_judges(db: Database, run: Run) -> list[RunJudge]:
     """The run's judges, and then those that have only been probed on it."""
     of_run_itself = {judge.id for judge in run.judges}
@@ -128,20 +152,16 @@ def _choose(
 ) -> list[ChosenJudge]:
     known = known_judges(db, run)
     if not choices:
-        choices = [
-            ModelChoice(name=judge.name, is_of_run=True) for judge in run.panel if not judge.is_imported
-        ]
-    if not choices:
-        raise MedreviewError(
-            f"{run.title} has no judge on its panel that can be called. Choose one to probe (--judge); "
-            "baseline:source-overlap needs no key."
-        )
+        choices = [ModelChoice(name=judge.name, look_first="run's judges") for judge in default_judges(run)]
     judges = place(find_judges(db, registry, choices, known), run.task, known)
     check_judge_key(judge.spec for judge in judges)
     return judges
 
 
-def _sample(db: Database, run: Run, wanted: int) -> Sample:
+@kept_until_changed(RunRow, Item, Output, ProbeCopy, most=1)
+def _sample(db: Database, run_id: str, wanted: int) -> Sample:
+    """The last one is kept, since planting errors takes seconds and a start follows its forecast."""
+    run = run_queries.get_run(db, run_id)
     complete = probe_queries.complete_outputs(db, run.id)
     if not complete:
         raise MedreviewError(f"{run.title} has no complete output with text, so there is nothing to copy.")
@@ -195,39 +215,34 @@ def _cost(db: Database, job: Job) -> float:
 def _probe(engine: Engine, run: Run, job: Job, judges: list[ChosenJudge]) -> Job:
     db = engine.db
     engine.refuse_unless_ended(run)
-    judges, sample = judges_with_prices(engine, judges), _sample(db, run, job.outputs)
-    work, spent = _backlog(db, judges, sample), _cost(db, job) - job.spent_before
-    if any(work.to_judge.values()):
-        check_cap(job, spent)
+    sample = _sample(db, run.id, job.outputs)
+    new = {how.id for how in sample.new}
+    side_job = SideJob(
+        job,
+        judges,
+        work=[(run, _backlog(db, judges, sample))],
+        spent=_cost(db, job) - job.spent_before,
+        with_judges=partial(_with_only_these_judges, db),
+        last_step=partial(asyncio.to_thread, refuse_if_none_scored, db, judges, sample.copies),
+        also_store=lambda: put(sample.new) + put([copy for copy in sample.copies if copy.id in new]),
+        refers_to=sorted({how.parent for how in sample.new}),
+    )
     with opening(engine, job) as lanes:
-        judge_lanes, judgments = lanes.for_backlog(run.task, judges, work)
-        lanes.check_prices()
-        checked = {lane.judge.id: lane.current_spec for lane in judge_lanes}
-        places = {judge.id: judge.position for judge in judges_probed(db, run)}
-        probed: list[RunJudge] = [
-            ProbeJudge(
-                run=run.id,
-                id=judge.recipe.id,
-                position=places.setdefault(judge.recipe.id, len(places)),
-                name=judge.spec.name,
-                on_panel=False,
-                spec=checked.get(judge.recipe.id, judge.spec),
-            )
-            for judge in judges
-        ]
-        new = {how.id for how in sample.new}
-        with engine.lock:
-            engine.refuse_if_changed(run)
-            db.write(
-                *(judge.keeping() for judge in judges),
-                put(probed),
-                put(sample.new),
-                put([copy for copy in sample.copies if copy.id in new]),
-                put([job]),
-                put(judgments),
-                refers_to=output_queries.with_outputs(db, sorted({how.parent for how in sample.new})),
-            )
-            part = JobWorker(db, run.but(judges=probed), job, None, judge_lanes, work)
-            last_step = partial(asyncio.to_thread, refuse_if_none_scored, db, judges, sample.copies)
-            engine.start(StagedWorker(job, [run.id], [part], spent + work.spent, last_step))
-    return job
+        return side_job.start(engine, lanes)
+
+
+def _with_only_these_judges(db: Database, run: Run, specs: dict[str, ModelSpec]) -> Run:
+    """As `ProbeJudge`s, which are stored apart from the run's own. One that was probed keeps its place."""
+    places = {judge.id: judge.position for judge in judges_probed(db, run)}
+    probed = [
+        ProbeJudge(
+            run=run.id,
+            id=judge_id,
+            position=places.setdefault(judge_id, len(places)),
+            name=spec.name,
+            on_panel=False,
+            spec=spec,
+        )
+        for judge_id, spec in specs.items()
+    ]
+    return run.but(judges=probed)

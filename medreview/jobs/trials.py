@@ -19,15 +19,16 @@ from medreview.jobs.backlog import Backlog
 from medreview.jobs.choosing import ChosenJudge, find_judges, of_run, place
 from medreview.jobs.engine import Engine
 from medreview.jobs.forecast import Forecast, forecast
-from medreview.jobs.lane import JudgeLane, Lane
-from medreview.jobs.opening import LaneOpener, check_cap, judges_with_prices, opening, restarted
-from medreview.jobs.stages import LastStep, StagedWorker, refuse_if_none_scored
-from medreview.jobs.worker import JobWorker
+from medreview.jobs.lane import Lane
+from medreview.jobs.opening import LaneOpener, opening, restarted
+from medreview.jobs.side_jobs import SideJob
+from medreview.jobs.stages import LastStep, refuse_if_none_scored
 from medreview.models.providers import ModelChoice, ProviderRegistry, check_judge_key
-from medreview.records import Improvement, Job, Judgment, ModelSpec, Output, Run, RunJudge, TaskSpec
-from medreview.store import output_queries, score_queries
-from medreview.store.changes import Change, put
+from medreview.records import Improvement, Job, ModelSpec, Output, Run, RunJudge, TaskSpec
+from medreview.store import score_queries
+from medreview.store.changes import Change
 from medreview.store.database import Database
+from medreview.text import joined
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,30 @@ class Scope:
     def judges(self) -> list[RunJudge]:
         return [judge for run in self.runs for judge in run.judges]
 
+    def judge(self, judge_id: str) -> RunJudge:
+        for judge in self.judges:
+            if judge.id == judge_id:
+                return judge
+        raise MedreviewError("The run that this judge scored has been deleted. Start again.")
+
     def choose(
         self, db: Database, registry: ProviderRegistry, choices: list[ModelChoice]
     ) -> list[ChosenJudge]:
         judges = place(find_judges(db, registry, choices, self.judges), self.task, self.judges)
+        for judge in judges:
+            self._refuse_namesakes(judge)
         check_judge_key(judge.spec for judge in judges)
         return judges
+
+    def _refuse_namesakes(self, judge: ChosenJudge) -> None:
+        """Figures find a run's judges by name, so two of one name would be taken for each other."""
+        for run in self.runs:
+            id_named = {present.name: present.id for present in run.judges}
+            if id_named.get(judge.spec.name, judge.recipe.id) != judge.recipe.id:
+                raise MedreviewError(
+                    f"{judge.spec.name} is not the same judge in all of these runs: {run.title} has another "
+                    "of that name. Use each run by itself, or choose another judge."
+                )
 
     def judge_again(
         self,
@@ -69,12 +88,9 @@ class Scope:
 
         `spec` is how that step reached it, where the run may reach it in another way.
         """
-        for judge in self.judges:
-            if judge.id == judge_id:
-                return place(
-                    [of_run(db, registry, given, judge.but(spec=spec or judge.spec))], self.task, self.judges
-                )[0]
-        raise MedreviewError("The run that this judge scored has been deleted. Start again.")
+        judge = self.judge(judge_id)
+        named = of_run(db, registry, given, judge.but(spec=spec or judge.spec))
+        return place([named], self.task, self.judges)[0]
 
     def cost_of(self, db: Database, judge_ids: Sequence[str]) -> float:
         """All that these judges have cost here."""
@@ -104,6 +120,12 @@ def preview(engine: Engine, registry: ProviderRegistry, scope: Scope, choices: l
     remarks = [
         f"{judge.spec.name} is on the panel already." for judge in judges if judge.recipe.id in on_panel
     ]
+    for judge in judges:
+        if len(names := {present.name for present in scope.judges if present.id == judge.recipe.id}) > 1:
+            remarks.append(
+                f"These runs call one judge {joined(sorted(names))}, so its results are shown for each run, "
+                "and not for the audit."
+            )
     return forecast(engine, judges, scope.backlogs(engine.db, judges, outputs)).but(remarks=remarks)
 
 
@@ -153,30 +175,18 @@ def score(
     db = engine.db
     for run in scope.runs:
         engine.refuse_unless_ended(run)
-    judges = judges_with_prices(engine, judges)
     joining = [judge.recipe.id for judge in judges if judge.recipe.id not in job.judges]
     job = job.but(judges=[*job.judges, *joining], spent_before=job.spent_before + scope.cost_of(db, joining))
-    spent, work = spent_by(db, scope, job), scope.backlogs(db, judges, outputs)
-    if teacher or any(calls for _, left in work for calls in left.to_judge.values()):
-        check_cap(job, spent)
-
-    parts, changes, first_judgments = [], [], list[Judgment]()
-    for run, left in work:
-        its_lanes, judgments = lanes.for_backlog(run.task, judges, left)
-        lanes.check_prices()
-        spent, first_judgments = spent + left.spent, [*first_judgments, *judgments]
-        run = _beside_the_panel(run, judges, its_lanes)
-        changes += put(run.judges)
-        parts.append(JobWorker(db, run, job, None, its_lanes, left))
-    with engine.lock:
-        for run in scope.runs:
-            engine.refuse_if_changed(run)
-        with db.lock:
-            changes += [change for judge in judges for change in judge.keeping()] + also_store()
-            scored = output_queries.with_outputs(db, [judgment.output for judgment in first_judgments])
-            db.write(changes, put([job]), put(first_judgments), refers_to=scored)
-        engine.start(StagedWorker(job, [run.id for run in scope.runs], parts, spent, last_step, teacher))
-    return job
+    return SideJob(
+        job,
+        judges,
+        work=scope.backlogs(db, judges, outputs),
+        spent=spent_by(db, scope, job),
+        with_judges=_beside_the_panel,
+        last_step=last_step,
+        teacher=teacher,
+        also_store=also_store,
+    ).start(engine, lanes)
 
 
 def spent_by(db: Database, scope: Scope, job: Job) -> float:
@@ -185,11 +195,10 @@ def spent_by(db: Database, scope: Scope, job: Job) -> float:
     return scope.cost_of(db, job.judges) - job.spent_before + (teaching or 0)
 
 
-def _beside_the_panel(run: Run, judges: list[ChosenJudge], lanes: list[JudgeLane]) -> Run:
-    checked = {lane.judge.id: lane.current_spec for lane in lanes}
-    for judge in judges:
-        if all(member.id != judge.recipe.id for member in run.panel):
-            run = run.with_judge(judge.recipe.id, checked.get(judge.recipe.id, judge.spec), on_panel=False)
+def _beside_the_panel(run: Run, specs: dict[str, ModelSpec]) -> Run:
+    for judge_id, spec in specs.items():
+        if all(member.id != judge_id for member in run.panel):
+            run = run.with_judge(judge_id, spec, on_panel=False)
     return run
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -33,6 +33,9 @@ _VARIABLES = re.compile(rf"{_OWNED.pattern}|{JUDGE_KEY}|{_ADDRESSES}|MEDREVIEW_H
 _NOT_SAMPLING = ("model", "messages", "stream", "api_key", "extra_headers")
 _NONE = Credentials()
 
+# A name may be a model's, a saved judge's and what a run calls one of its judges, all at once.
+NameSource = Literal["models", "saved judges", "run's judges"]
+
 
 class ModelChoice(Record):
     """A model as a user names it."""
@@ -44,11 +47,9 @@ class ModelChoice(Record):
     headers: Annotated[dict[str, str], Field(repr=False)] = {}
     sampling: dict[str, Any] = {}
     price: Price | None = None
-    # For a judge: the content of its file; that `name` is to be sought among judges before models; and that
-    # it was picked from a run's judges, which then come before the saved ones.
+    # For a judge: the content of its file, or else where `name` is looked for first.
     file: JudgeFile | None = None
-    is_judge_name: bool = False
-    is_of_run: bool = False
+    look_first: NameSource = "models"
 
 
 class ModelWithKey(NamedTuple):

@@ -10,7 +10,7 @@ from axe_playwright_python.sync_playwright import Axe
 
 import medreview
 from medreview.api import files, judges, probes, results, runs, trials
-from medreview.jobs.improving import ImproveRequest
+from medreview.jobs.attempt import ImproveRequest
 from medreview.models.providers import ModelChoice
 from medreview.records import JudgeFile
 from medreview.ui.views.base import VIEWS

@@ -8,7 +8,7 @@ import pytest
 import medreview
 from medreview.api import judges, runs, trials
 from medreview.errors import MedreviewError
-from medreview.jobs.improving import ImproveRequest
+from medreview.jobs.attempt import ImproveRequest
 from medreview.models.providers import ModelChoice
 from medreview.records import DialogueSide, Improvement, Judge
 from tests.endpoint import failing, held_until, in_turn
@@ -98,6 +98,16 @@ def test_one_cap_covers_a_trial_of_an_audits_runs_and_it_resumes(cli, admin, end
     assert (done["judges"]["new"]["unscored"], len(endpoint.calls("new"))) == (0, 8)
     admin.db.rows("CHECKPOINT")
     assert not [file for file in admin.db.path.parent.glob("*.duckdb*") if KEY.encode() in file.read_bytes()]
+
+
+def test_namesakes_in_an_audits_runs_are_not_taken_for_one_judge(cli, admin, endpoint, make_run):
+    pair = make_run(2, judges=["judge-a"]), make_run(2, "another", judges=["judge-b"])
+    warmer = ("--judge-base-url", endpoint.url, "--judge-sampling-args", '{"temperature": 1}')
+    assert cli("judge", pair[1], "--judge-model", "judge-a", *warmer).code == 0
+    audit = new_audit(admin, *pair)
+    rate_in_store(admin.db, audit, "rater-a", dict.fromkeys(order(admin.db, audit), 4))
+    assert "judge-a is not the same judge" in cli("try", audit, "--judge", "judge-a").refusal
+    assert [judge.name for judge in runs.settings(admin, pair[1]).judges] == ["judge-b", "judge-a"]
 
 
 @pytest.mark.parametrize(

@@ -135,3 +135,13 @@ def test_one_key_is_not_sent_to_all_of_a_panels_addresses(cli, run, endpoint):
     elsewhere = endpoint.url.replace("/v1", "/openai/v1")
     assert cli("judge", run, "--judge-model", "judge-a", "--judge-base-url", elsewhere).code == 0
     assert "several addresses" in cli("probe", run, "--judge-api-key", "sk-typed").refusal
+    assert "several addresses" in cli("probe", run, "--judge-header", "X-Gate: typed").refusal
+    assert "several addresses" in cli("probe", run, "--judge-base-url", elsewhere).refusal
+
+    endpoint.seen.clear()
+    assert cli("probe", run, "-n", 1, *(f"--judge-api-key=sk-{n}" for n in range(3))).code == 0
+    assert {(call.model, call.headers["authorization"]) for call in endpoint.seen} == {
+        ("knowing", "Bearer sk-0"),
+        ("constant", "Bearer sk-1"),
+        ("judge-a", "Bearer sk-2"),
+    }

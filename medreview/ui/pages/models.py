@@ -153,8 +153,7 @@ class ModelPicker:
                 ModelChoice(
                     name=name,
                     price=prices.get(name),
-                    is_judge_name=name in judge_names[role],
-                    is_of_run=name in judge_names[role],
+                    look_first="run's judges" if name in judge_names[role] else "models",
                 )
                 for name in picked
             ]

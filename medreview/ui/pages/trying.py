@@ -7,8 +7,8 @@ import gradio as gr
 from medreview.api import judges, trials
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError
+from medreview.jobs.attempt import ImproveRequest
 from medreview.jobs.forecast import Forecast
-from medreview.jobs.improving import ImproveRequest
 from medreview.models.providers import ModelChoice
 from medreview.records import MOST_EXAMPLES
 from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html, redirect
@@ -148,7 +148,7 @@ class ImproveForm(RatedScopeForm):
             scope=form.query.get("id", ""),
             judge=chosen["judges"][0],
             teacher=next(iter(chosen["teacher"]), None),
-            candidate=ModelChoice(name=candidate, is_judge_name=True) if candidate else None,
+            candidate=ModelChoice(name=candidate, look_first="saved judges") if candidate else None,
             examples=form[self.examples],
             max_cost=self.cap(form),
         )

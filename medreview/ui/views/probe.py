@@ -124,7 +124,7 @@ def _ticked(fields: Fields) -> list[str]:
 def _as_choices(names: list[str]) -> list[ModelChoice]:
     if not names:
         raise MedreviewError("Tick a judge to probe. For a new model, make a judge on the Judges page first.")
-    return [ModelChoice(name=name, is_judge_name=True, is_of_run=True) for name in names]
+    return [ModelChoice(name=name, look_first="run's judges") for name in names]
 
 
 def _setup(caller: Caller, run: Run, last: Job | None, choices: Choices) -> ProbeSetup:

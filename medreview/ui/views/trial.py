@@ -105,7 +105,7 @@ def join_panel(caller: Caller, fields: Fields) -> ViewReply:
         if any(judge.name == name and judge.is_imported for judge in run.judges):
             runs.set_panel(caller, run.id, [*panel, name])
         elif name not in panel:
-            runs.add_judges(caller, run.id, [ModelChoice(name=name, is_judge_name=True, is_of_run=True)])
+            runs.add_judges(caller, run.id, [ModelChoice(name=name, look_first="run's judges")])
     where = url("run", id=result.runs[0]) if len(result.runs) == 1 else url("runs")
     return ViewReply(go=where if result.judges[name].unasked else None, message=f"{name} is on the panel.")
 
