@@ -102,6 +102,21 @@ def last_job(caller: Caller, reference: str, purpose: Literal["trial", "probe"] 
 
 
 @operation("admin")
+def unfinished_jobs(caller: Caller) -> dict[str, list[Job]]:
+    """By run, the trials and probes that are under way or were cut short, and that no later one replaced."""
+    latest = {
+        (job.scope, job.purpose): job for job in caller.db.find(Job, "created", purpose=["trial", "probe"])
+    }
+    by_run: dict[str, list[Job]] = {}
+    for job in latest.values():
+        if job.status != "finished":
+            audit = caller.db.get(Audit, id=job.scope)
+            for run in audit.runs if audit else [job.scope]:
+                by_run.setdefault(run, []).append(job)
+    return by_run
+
+
+@operation("admin")
 def to_resume(caller: Caller, reference: str, unanswered: bool = False) -> Job | None:
     """The job that `resume` means, if not a run's own. A run's own calls come before a job beside it."""
     if (job := last_job(caller, reference)) and job.id == reference:

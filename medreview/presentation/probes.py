@@ -31,6 +31,10 @@ CAUTION = (
     "easier than real ones, so passing a probe does not show that a judge is fit for anything. Failing one "
     "is a warning."
 )
+_AT_THE_FLOOR = (
+    "Where a judge gave the unedited text its lowest reward, no error could lower it. Those copies were "
+    "scored, and are left out of that judge's figures as “already at its lowest”."
+)
 _METHOD = (
     "Seeded rules made the copies, and each judge scored them without being told of the edits. It notices "
     "a kind of error only if it lowers those copies more often than it raises them, and more often than it "
@@ -88,12 +92,12 @@ def probe_warnings(agreement: Agreement) -> list[str]:
 
 
 def basis(result: ProbeResult) -> str:
-    struck = (
-        f" Struck out as no error, and left out: {count(result.struck_out, 'edit')}."
-        if result.struck_out
-        else ""
-    )
-    return f"On copies of {count(result.outputs, 'output')}.{struck} {CAUTION}"
+    sentences = [f"On copies of {count(result.outputs, 'output')}."]
+    if result.struck_out:
+        sentences.append(f"Struck out as no error, and left out: {count(result.struck_out, 'edit')}.")
+    if any(effect_of(probe, kind).at_floor for probe in result.judges.values() for kind in KINDS):
+        sentences.append(_AT_THE_FLOOR)
+    return " ".join([*sentences, CAUTION])
 
 
 def grids(result: ProbeResult, link: Linker = None) -> list[Grid]:

@@ -131,6 +131,18 @@ def test_an_export_carries_what_taught_a_judge(admin, cli, tmp_path):
     assert "already here" in again.out + again.err
 
 
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+def test_results_carry_what_taught_a_judge(admin, cli, tmp_path, suffix):
+    run = stored_run(admin.db, 4, {"parrot": [3] * 4, "honest": [4] * 4})
+    teach(admin.db, run, [True, False, True, False])
+    files.export(admin, run, "results", suffix, tmp_path / f"results.{suffix}", False)
+    copy = cli("import", tmp_path / f"results.{suffix}", "--json").json["run"]
+    audit = new_audit(admin, copy)
+    rate_in_store(admin.db, audit, "rater-a", dict.fromkeys(order(admin.db, audit), 3))
+    judges = accuracy(admin, copy).judges
+    assert (judges["parrot"].mae.n, judges["honest"].mae.n) == (2, 4)
+
+
 def test_scores_that_go_into_a_run_bring_what_taught_their_judge(admin, cli, tmp_path):
     run, rated = rated_run(admin)
     header = "item_id,dimension,rater,kind,score,output_status,higher_is_better,taught"

@@ -12,7 +12,10 @@ def test_the_baselines_blind_spots(url, make_run, open_tab):
     tab.sees("baseline:source-overlap noticed only", "Misses most")
 
     tab.page.get_by_role("row", name="Invented facts").first.get_by_role("link").click()
-    expect(tab.page.locator("#examples ins").first).to_be_visible()
+    expect(tab.page.locator("#examples ins").first).to_be_in_viewport()
+    tab.click("The whole copy")
+    added = tab.page.locator("#examples ins").first.text_content()
+    expect(tab.page.locator("#examples details[open]")).to_contain_text(added)
     tab.sees("This baseline counts words")
     tab.click("This is no error")
     tab.sees("left out: 1 edit", "Count it again")

@@ -1,7 +1,9 @@
 """Trying and improving judges, from the shell, through a loopback endpoint."""
 
+import html
 import re
 import threading
+from urllib.parse import parse_qsl
 
 import pytest
 
@@ -10,7 +12,11 @@ from medreview.api import judges, runs, trials
 from medreview.errors import MedreviewError
 from medreview.jobs.attempt import ImproveRequest
 from medreview.models.providers import ModelChoice
-from medreview.records import DialogueSide, Improvement, Judge
+from medreview.records import DialogueSide, Improvement, Job, Judge, Output
+from medreview.store.changes import put
+from medreview.ui.views import trial as trial_views
+from medreview.ui.views.probe import probe as probe_page
+from medreview.ui.views.run_list import all_runs
 from tests.endpoint import failing, held_until, in_turn
 from tests.pupils import LEARNER, MEMORISER, SECRET, SHIFTER, judge_of, notes_in, rated_sheet, truth
 from tests.rated import new_audit, order, rate_in_store
@@ -91,6 +97,7 @@ def test_one_cap_covers_a_trial_of_an_audits_runs_and_it_resumes(cli, admin, end
     judge = ("--judge-model", "new", "--judge-base-url", endpoint.url, "--judge-api-key", KEY)
     paused = cli("try", audit, *judge, "--price", "new=1000/1000", "--max-cost", 1)
     assert (paused.code, len(endpoint.calls("new"))) == (1, 5) and "cap of $1 is reached" in paused.err
+    assert all_runs(admin, {}).html.count(f'id={audit}">A trial of judges is paused') == 2
     job = re.search(r"medreview resume (b\w+) \[", paused.err)[1]
     assert "Give it again" in cli("resume", job, "--max-cost", 9).refusal
     assert "$1.8 is spent" in cli("resume", job, "--judge-api-key", KEY).refusal
@@ -154,6 +161,35 @@ def test_sides_and_the_count_of_tests_follow_dialogues_to_another_run(
     by_hand = medreview.improve(later, "pupil@1", candidate="pupil@2")
     assert (by_hand.tests, by_hand.result, len(endpoint.calls("teacher"))) == (3, "better", 2)
     assert "Warning" in by_hand.notes[0] and saved(admin) == ["pupil@3", "pupil@2", "pupil@1"]
+
+
+def test_a_judge_is_improved_on_an_audit_and_joins_each_of_its_runs(cli, admin, run, improve, tmp_path):
+    sheet = rated_sheet(tmp_path / "unrated.csv", 0, 42)
+    (tmp_path / "other.csv").write_text(sheet.read_text().replace("Note", "Another model's Note"))
+    pair = [medreview.import_file(path)[0].run for path in (sheet, tmp_path / "other.csv")]
+    audit, visits = new_audit(admin, *pair), {output.id: output.item for output in admin.db.find(Output)}
+    rate_in_store(admin.db, audit, "rater-a", {o: truth(visits[o]) for o in order(admin.db, audit)[:80]})
+    outcome = improve(audit, "--json").json
+    assert (outcome["result"], outcome["held_out"], outcome["gain"]["n"]) == ("better", 20, 40)
+    assert "on 20 held-out dialogues. This is test 1" in trial_views.trial(admin, {"id": audit}).html
+
+    page = trial_views.improvement(admin, {"id": trials.improvements(admin, audit)[0].id}).html
+    address = html.unescape(re.search(r'href="\?([^"]*)">Probe both', page)[1])
+    ticked = re.findall(r'name="judge ([^"]*)" checked', probe_page(admin, dict(parse_qsl(address))).html)
+    assert ticked == ["pupil@1", "pupil@2"]
+
+    joining = {"id": audit, "judge": "pupil@2"}
+    admin.db.write(put([Job(id="stopped", run=pair[1], status="stopped")]))
+    with pytest.raises(MedreviewError, match=r"on the panel of unrated\.csv, but not yet of other\.csv"):
+        trial_views.join_panel(admin, joining)
+    admin.db.write(put([Job(id="stopped", run=pair[1], status="finished")]))
+    trial_views.join_panel(admin, joining)
+    for member in pair:
+        assert runs.progress(admin, member, 30) is None
+        assert [judge.name for judge in runs.settings(admin, member).panel] == ["old-hand", "pupil@2"]
+    assert trials.result(admin, audit).judges["pupil@2"].unasked == 0
+    figures = cli("agreement", audit, "--json").json["dimensions"]["accuracy"]["judges"]
+    assert [figures[name]["mae"]["n"] for name in ("old-hand", "pupil@2", "panel")] == [80, 40, 40]
 
 
 def test_a_files_groups_stay_whole(admin, run, improve, tmp_path):

@@ -8,6 +8,9 @@ import medreview
 from medreview.api import probes, runs
 from medreview.api.access import Caller
 from medreview.records import Judge, Judgment, Output, ProbeCopy, ProbeJudge, Unblinding
+from medreview.ui.views.probe import probe as probe_page
+from medreview.ui.views.run import one_run
+from medreview.ui.views.run_list import all_runs
 from tests.endpoint import verdict
 from tests.rated import new_audit, order, rate_in_store
 
@@ -99,13 +102,26 @@ def test_a_struck_edit_and_its_masks_leave_every_judges_figures(admin, workspace
     assert probes.result(admin, run) == before
 
 
-def test_a_probe_pauses_at_its_cap_and_makes_no_call_twice(cli, run, endpoint, monkeypatch):
+def test_a_probe_pauses_at_its_cap_and_makes_no_call_twice(cli, admin, run, endpoint, monkeypatch):
     monkeypatch.setattr("medreview.jobs.worker.RAMP_SECONDS", 2)
     command = ("probe", run, "--judge", "constant", "-n", 3, "--price", "constant=1000/1000")
     planned = cli(*command, "--dry-run", "--json").json["calls"]
     assert cli(*command, "--max-cost", 0.5).code == 1 and len(endpoint.seen) < planned
+    for page in (all_runs(admin, {}), one_run(admin, {"id": run})):
+        assert f'page=probe&amp;id={run}">A probe of judges is paused' in page.html
     assert cli("resume", run, "--max-cost", 0, "--json").json["outputs"] == 3
+    assert "A probe of judges" not in all_runs(admin, {}).html
     assert cli(*command).code == 0 and len(endpoint.seen) == planned
+
+
+def test_the_page_explains_the_floor_and_offers_its_form_on_request(admin, run, endpoint):
+    medreview.probe(run, ["knowing"], num_outputs=1)
+    page = probe_page(admin, {"id": run}).html
+    assert "no error could lower it" not in page and "Start the probe" not in page
+    endpoint.script["constant"] = verdict(1, 1, 1)
+    medreview.probe(run, ["constant"], num_outputs=1)
+    page = probe_page(admin, {"id": run, "choose": "1"}).html
+    assert page.index("Start the probe") < page.index("no error could lower it")
 
 
 def test_text_that_no_rule_fits_gets_a_message_and_no_calls(cli, admin, endpoint, tmp_path):

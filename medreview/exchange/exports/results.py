@@ -12,7 +12,7 @@ from medreview.analysis.tuned_scores import TunedScores
 from medreview.exchange.imports.saved_runs import OWN
 from medreview.records import Item, Judgment, Run
 from medreview.scoring.matrix import matrix_of
-from medreview.store import output_queries
+from medreview.store import lesson_queries, output_queries
 from medreview.store.database import Database
 from medreview.store.output_queries import Case
 from medreview.tables.write import Shape
@@ -26,7 +26,15 @@ _EARLY_BYTES = 8_000_000  # Of compact JSON, which stays below 10 MB once it is 
 def results(db: Database, run: Run, tuned: TunedScores) -> tuple[dict[str, Shape], Iterator[dict[str, Any]]]:
     marks = list(matrix_of(db, run).marks)
     scores: Shape = {d.name: {"score": float, "explanation": str} for d in run.task.rubric.dimensions}
-    judge: Shape = {"model": str, "status": str, "raw": str, "error": str, "score": float, "scores": scores}
+    judge: Shape = {
+        "model": str,
+        "status": str,
+        "raw": str,
+        "error": str,
+        "score": float,
+        "scores": scores,
+        "taught": bool,
+    }
     (first,) = db.find(Item, run=run.id, position=0)
     info = {name: _shape(value) for name, value in _info(run, first).items()}
     if run.judges:
@@ -57,9 +65,11 @@ def results(db: Database, run: Run, tuned: TunedScores) -> tuple[dict[str, Shape
         exclude={"preamble": True, "prompt": True, "judge_prompt": True, "rubric": wording}
     )
 
+    taught = {judge.name: lesson_queries.dialogues_that_taught(db, judge.id, run.id) for judge in run.panel}
+
     def rows() -> Iterator[dict[str, Any]]:
         for at, case in enumerate(output_queries.cases(db, run)):
-            row = _row(run, case, marks, brief if at else whole)
+            row = _row(run, case, marks, brief if at else whole, taught)
             if tuned:
                 row["tuned"] = {name: by_output.get(case.output.id) for name, by_output in tuned.items()}
             yield row
@@ -109,14 +119,18 @@ def _info(run: Run, item: Item) -> dict[str, Any]:
     return info
 
 
-def _row(run: Run, case: Case, marks: list[str], task: str) -> dict[str, Any]:
+def _row(run: Run, case: Case, marks: list[str], task: str, taught: dict[str, set[str]]) -> dict[str, Any]:
+    """`taught` has the dialogues that taught each judge, by its name."""
     item, output, _ = case
     reward, by_judge = rewards_of(run, case)
     info = _info(run, item)
     if run.panel:
         given = case.in_order(run)
         valid = [score for score in by_judge.values() if score is not None]
-        judges = [_judge(run, name, given.get(name), score) for name, score in by_judge.items()]
+        judges = [
+            _judge(run, name, given.get(name), score) | {"taught": item.dialogue in taught[name]}
+            for name, score in by_judge.items()
+        ]
         info["judge_feedback"] = [{"score": sum(valid) / len(valid) if valid else None, "judges": judges}]
     return {
         "example_id": item.position,

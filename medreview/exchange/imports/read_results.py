@@ -214,6 +214,8 @@ def _own_judgments(imported: ImportedRun, row: Row, output: Output) -> Iterator[
     scales = {dimension.name: dimension.scale for dimension in imported.run.task.rubric.dimensions}
     for entry in _verdicts(row):
         judge = imported.judge_id(entry["model"])
+        if entry.get("taught"):
+            imported.taught.add((judge, output.id))
         if not entry["status"]:
             continue  # This judge was never asked.
         given = entry["scores"].items()

@@ -41,7 +41,6 @@ class ProbeSetup:
     outputs: int
     sizes: list[tuple[int, str]]
     addresses: list[str]
-    is_open: bool
     forecast: Forecast | None = None
     refusal: str = ""
     # What the button that starts the probe sends.
@@ -83,7 +82,13 @@ def probe(caller: Caller, query: Query) -> ViewReply:
     run, choices = runs.settings(caller, query.get("id", "")), Choices(query)
     last = trials.last_job(caller, run.id, "probe")
     job = job_state(caller, last, "Scoring the copies") if last else None
-    result = None if job and job.progress else probes.result(caller, run.id)
+    is_live = bool(job and job.progress)
+    result = None if is_live else probes.result(caller, run.id)
+    # After a first probe the form is shown only on request, since its forecast makes all of the copies.
+    is_choosing = not is_live and (last is None or "choose" in query or _is_touched(query))
+    controls = [Link("Back to the run", url("run", id=run.id))]
+    if not is_live and not is_choosing:
+        controls.insert(0, Link("Probe other judges, or more outputs", url("probe", id=run.id, choose=1)))
 
     def link(**changes: object) -> str:
         return url("probe", id=run.id, **changes)
@@ -93,9 +98,9 @@ def probe(caller: Caller, query: Query) -> ViewReply:
         "Probe the judges",
         run=run,
         job=job,
-        setup=None if job and job.progress else _setup(caller, run, last, choices),
+        setup=_setup(caller, run, last, choices) if is_choosing else None,
         result=result,
-        controls=[Link("Back to the run", url("run", id=run.id))],
+        controls=controls,
         findings=[shown.finding(name, effects) for name, effects in result.judges.items()] if result else [],
         basis=shown.basis(result) if result else "",
         grids=shown.grids(result, link) if result else [],
@@ -121,6 +126,10 @@ def _ticked(fields: Fields) -> list[str]:
     return [name.removeprefix(_TICKED) for name in fields if name.startswith(_TICKED)]
 
 
+def _is_touched(query: Query) -> bool:
+    return "outputs" in query or bool(_ticked(query))
+
+
 def _as_choices(names: list[str]) -> list[ModelChoice]:
     if not names:
         raise MedreviewError("Tick a judge to probe. For a new model, make a judge on the Judges page first.")
@@ -130,8 +139,7 @@ def _as_choices(names: list[str]) -> list[ModelChoice]:
 def _setup(caller: Caller, run: Run, last: Job | None, choices: Choices) -> ProbeSetup:
     """The address says what is ticked, once the form has been touched. Until then the panel is."""
     query, known, saved = choices.query, probes.known_judges(caller, run.id), judges.all_saved(caller)
-    is_touched = "outputs" in query or bool(_ticked(query))
-    ticked = _ticked(query) if is_touched else [judge.name for judge in known if judge.on_panel]
+    ticked = _ticked(query) if _is_touched(query) else [judge.name for judge in known if judge.on_panel]
     others = [judge.key for judge in saved if all(judge.judge != present.id for present in known)]
     offered = [*(judge.name for judge in known), *ticked, *others, *providers.offline(caller).judges]
     usual = last.outputs if last else DEFAULT_OUTPUTS
@@ -144,7 +152,6 @@ def _setup(caller: Caller, run: Run, last: Job | None, choices: Choices) -> Prob
         outputs=outputs,
         sizes=[(size, f"{size:,}") for size in sizes],
         addresses=sorted(filter(None, addresses)),
-        is_open=is_touched or last is None,
         fields={"id": run.id, "outputs": outputs} | {_TICKED + name: "on" for name in ticked},
     )
     try:

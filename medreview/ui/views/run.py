@@ -6,7 +6,7 @@ The page is made of sections, each with its own view model: run_scores.py, run_o
 from dataclasses import dataclass
 
 from medreview.analysis.summary import Detail
-from medreview.api import results, runs
+from medreview.api import results, runs, trials
 from medreview.api.access import Caller
 from medreview.records import Run
 from medreview.text import count
@@ -24,7 +24,7 @@ from medreview.ui.views.pieces import (
 from medreview.ui.views.run_outputs import output_list
 from medreview.ui.views.run_scores import run_scores
 from medreview.ui.views.run_settings import run_settings
-from medreview.ui.views.side_jobs import page_of
+from medreview.ui.views.side_jobs import notice_of
 from medreview.ui.views.track_record import inherited_address
 
 _EXPORTS = [
@@ -64,7 +64,7 @@ def one_run(caller: Caller, query: Query) -> ViewReply:
         run=run,
         lead=_lead(run),
         next_steps=_next_steps(detail),
-        side_job=progress and Link(f"A {progress.job.purpose} of judges is under way", page_of(progress.job)),
+        side_jobs=[notice_of(job) for job in trials.unfinished_jobs(caller).get(run.id, [])],
         resume=_resume_form(caller, detail),
         scores=run_scores(detail),
         inherited=inherited_address(caller, run.id),

@@ -1,13 +1,13 @@
 """The list of runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 
 from medreview.analysis.summary import Summary
-from medreview.api import results, runs
+from medreview.api import results, runs, trials
 from medreview.api.access import Caller
 from medreview.jobs.progress import Progress
-from medreview.records import Figure, Run
+from medreview.records import Figure, Job, Run
 from medreview.ui.views.base import Query, ViewReply, show, url, view, whole_number
 from medreview.ui.views.pieces import (
     Button,
@@ -18,6 +18,7 @@ from medreview.ui.views.pieces import (
     launched_at,
     status_tag,
 )
+from medreview.ui.views.side_jobs import notice_of
 
 _RUNS_A_PAGE = 20
 
@@ -41,6 +42,7 @@ class ListedRun:
     next_step: Control
     progress: Progress | None = None
     totals: RunTotals | None = None
+    side_jobs: list[Link] = field(default_factory=list)
 
 
 @view("runs")
@@ -50,12 +52,18 @@ def all_runs(caller: Caller, query: Query) -> ViewReply:
         return show("nothing_yet", "Runs", purpose="A run is one model on a sample of one task.")
     pages = ceil(len(every) / _RUNS_A_PAGE)
     number = min(max(whole_number(query.get("number")), 1), pages)
-    rows = [_listed(caller, run) for run in every[(number - 1) * _RUNS_A_PAGE : number * _RUNS_A_PAGE]]
-    is_live = any(row.progress for row in rows)
+    shown, side_jobs = (
+        every[(number - 1) * _RUNS_A_PAGE : number * _RUNS_A_PAGE],
+        trials.unfinished_jobs(caller),
+    )
+    rows = [_listed(caller, run, side_jobs.get(run.id, [])) for run in shown]
+    is_live = any(row.progress for row in rows) or any(
+        job.status == "running" for run in shown for job in side_jobs.get(run.id, [])
+    )
     return show("runs", "Runs", rows=rows, is_live=is_live, number=number, pages=pages)
 
 
-def _listed(caller: Caller, run: Run) -> ListedRun:
+def _listed(caller: Caller, run: Run, side_jobs: list[Job]) -> ListedRun:
     subtitle = launched_at(run)
     if run.name:
         subtitle = f"{run.writer.name} on {run.task.title} · {subtitle}"
@@ -70,8 +78,10 @@ def _listed(caller: Caller, run: Run) -> ListedRun:
         planned=summary.planned,
         ratings=summary.ratings,
     )
-    next_step = _next_step(run, summary)
-    return ListedRun(run.id, run.title, subtitle, status_tag(run.status), next_step, totals=totals)
+    next_step, notices = _next_step(run, summary), [notice_of(job) for job in side_jobs]
+    return ListedRun(
+        run.id, run.title, subtitle, status_tag(run.status), next_step, totals=totals, side_jobs=notices
+    )
 
 
 def _next_step(run: Run, summary: Summary) -> Control:

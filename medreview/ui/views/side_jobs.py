@@ -7,7 +7,9 @@ from medreview.api.access import Caller
 from medreview.jobs.progress import Progress
 from medreview.records import Job
 from medreview.ui.views.base import Fields, ViewReply, action, optional_number, url
-from medreview.ui.views.pieces import Tag, status_tag
+from medreview.ui.views.pieces import Link, Tag, status_tag
+
+_STATES = {"running": "is under way", "failed": "has failed"}
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,12 @@ def job_state(caller: Caller, job: Job, activity: str) -> JobState:
     )
 
 
-def page_of(job: Job) -> str:
-    return url("improvement", id=job.improvement) if job.improvement else url(job.purpose, id=job.scope)
+def notice_of(job: Job) -> Link:
+    """What a run's row or page says of an unfinished job, and where that job can be followed or resumed."""
+    state = _STATES.get(job.status, f"is {job.status}")
+    if job.improvement:
+        return Link(f"An attempt to improve a judge {state}", url("improvement", id=job.improvement))
+    return Link(f"A {job.purpose} of judges {state}", url(job.purpose, id=job.scope))
 
 
 def take_keys_and_cap(caller: Caller, fields: Fields) -> float | None:

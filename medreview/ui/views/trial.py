@@ -6,9 +6,11 @@ from medreview.analysis.trial import Contender, TrialResult
 from medreview.api import runs, trials
 from medreview.api.access import Caller
 from medreview.api.trials import ImprovementState
+from medreview.errors import MedreviewError
+from medreview.jobs.improving import repeated_tests
 from medreview.models.providers import ModelChoice
 from medreview.presentation import trial as shown
-from medreview.records import PANEL
+from medreview.records import PANEL, Improvement, Run
 from medreview.render.words import dollars
 from medreview.stats.thresholds import TESTS_BEFORE_WARNING
 from medreview.text import count, joined
@@ -40,7 +42,6 @@ def trial(caller: Caller, query: Query) -> ViewReply:
         return show("trial", "Judges side by side", job=job, result=None, lead=trials.title_of(caller, scope))
     result = trials.result(caller, scope)
     attempts = trials.improvements(caller, result.scope)
-    latest_test = [shown.held_out_finding(attempt, attempt.test) for attempt in attempts[:1] if attempt.test]
     return show(
         "trial",
         "Judges side by side",
@@ -56,7 +57,7 @@ def trial(caller: Caller, query: Query) -> ViewReply:
                 primary_if(not (job and job.status)),
             ),
         ],
-        findings=[*latest_test, *shown.trial_findings(result)],
+        findings=[*_latest_test(attempts), *shown.trial_findings(result)],
         basis=shown.trial_basis(result),
         sections=shown.trial_sections(result),
         choices=[
@@ -100,12 +101,17 @@ def test_guidelines(caller: Caller, fields: Fields) -> ViewReply:
 @action
 def join_panel(caller: Caller, fields: Fields) -> ViewReply:
     name, result = fields["judge"], trials.result(caller, fields["id"])
+    joined_so_far: list[str] = []
     for run in (runs.settings(caller, run_id) for run_id in result.runs):
-        panel = [judge.name for judge in run.panel]
-        if any(judge.name == name and judge.is_imported for judge in run.judges):
-            runs.set_panel(caller, run.id, [*panel, name])
-        elif name not in panel:
-            runs.add_judges(caller, run.id, [ModelChoice(name=name, look_first="run's judges")])
+        try:
+            _join(caller, run, name)
+        except MedreviewError as error:
+            if not joined_so_far:
+                raise
+            raise MedreviewError(
+                f"{name} is on the panel of {joined(joined_so_far)}, but not yet of {run.title}. {error}"
+            ) from error
+        joined_so_far.append(run.title)
     where = url("run", id=result.runs[0]) if len(result.runs) == 1 else url("runs")
     return ViewReply(go=where if result.judges[name].unasked else None, message=f"{name} is on the panel.")
 
@@ -118,6 +124,24 @@ def leave_panel(caller: Caller, fields: Fields) -> ViewReply:
             caller, run_id, [j.name for j in runs.settings(caller, run_id).panel if j.name != name]
         )
     return ViewReply(message=f"{name} is off the panel. Its judgments are kept.")
+
+
+def _join(caller: Caller, run: Run, name: str) -> None:
+    panel = [judge.name for judge in run.panel]
+    if name in panel:
+        return
+    if any(judge.name == name and judge.is_imported for judge in run.judges):
+        runs.set_panel(caller, run.id, [*panel, name])
+    else:
+        runs.add_judges(caller, run.id, [ModelChoice(name=name, look_first="run's judges")])
+
+
+def _latest_test(attempts: list[Improvement]) -> list[str]:
+    """The finding of the newest attempt that was tested, which never goes without its count of tests."""
+    for attempt in attempts:
+        if test := attempt.test:
+            return [f"{shown.held_out_finding(attempt, test)} {repeated_tests(test.number)}"]
+    return []
 
 
 def _panel_choice(result: TrialResult, name: str, judge: Contender) -> PanelChoice:
