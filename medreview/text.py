@@ -2,7 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Any likely column name, but not a number, JSON or LaTeX. In doubled braces it is text.
@@ -36,6 +39,11 @@ def placeholders(template: str) -> list[str]:
 def fill(template: str, values: Mapping[str, str]) -> str:
     """Fill `{name}` in one pass, so that braces inside a value stay text. `{{name}}` gives `{name}`."""
     return _PLACEHOLDER.sub(lambda match: match["text"] or values.get(match["name"], match[0]), template)
+
+
+def aliased(by_name: Mapping[str, T], alias: Callable[[str], str]) -> list[tuple[str, T]]:
+    """In the order of the aliases. That of the names would tell who is who to anyone who knows the team."""
+    return [(alias(name), by_name[name]) for name in sorted(by_name, key=alias)]
 
 
 def count(number: int, noun: str) -> str:

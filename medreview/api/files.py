@@ -43,7 +43,8 @@ def write_report(caller: Caller, scope: str, path: Path, texts: bool = False, na
         require_role(caller, "admin")
     caller.check_path(path)
     caller.db.refuse_own_file(path)
-    page = render_report(caller.db, scope, texts=texts, names=names)
+    # A teacher writes a judge's guidelines from dialogues and comments, and may repeat a few of their words.
+    page = render_report(caller.db, scope, texts=texts, names=names, guidelines=caller.role == "admin")
     try:
         path.write_text(page, "utf-8")
     except OSError as error:

@@ -21,7 +21,7 @@ from medreview.render.words import figure, number, percent, score, stated
 from medreview.stats.alt_test import AltTest
 from medreview.stats.assessment import JudgeAssessment, Scorer
 from medreview.stats.verdicts import Tier
-from medreview.text import count, listing
+from medreview.text import aliased, count, listing
 
 Alias = Callable[[str], str]
 
@@ -189,12 +189,12 @@ def tuned_panel(result: DimensionAnswer) -> Section:
 def clinicians(result: DimensionAnswer, alias: Alias) -> Section:
     rows = [
         [
-            Cell(alias(name)),
+            Cell(name),
             Cell(f"{rater.ratings:,}"),
             figure_cell(rater.bias, signed=True),
             Cell(label(rater.leniency) if rater.bias.low is not None else "Not assessed"),
         ]
-        for name, rater in result.humans.raters.items()
+        for name, rater in aliased(result.humans.raters, alias)
     ]
     humans = result.humans
     return Section(
@@ -261,7 +261,7 @@ def _alt_tests(result: DimensionAnswer, alias: Alias) -> list[str | Grid]:
         "are. A constant can pass it, so it never decides a verdict alone."
     )
     if excluded := result.judges[PANEL].alt_test.excluded:
-        lead += f" These have too few shared outputs to test: {listing(map(alias, excluded))}."
+        lead += f" These have too few shared outputs to test: {listing(sorted(map(alias, excluded)))}."
     headers = ["As published (margin 0.2)", "Margin 0.1", "Allowing for shared dialogues"]
     table = _by_scorer(result, "Alt-test", headers, cells)
     constant = [Cell(f"Always giving {score(baseline.score)}"), *cells(baseline)]

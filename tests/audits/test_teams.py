@@ -96,6 +96,18 @@ def test_a_rater_whose_invitation_has_expired_is_named(admin, monkeypatch):
     assert "It waits for Cy, who cannot sign in" in audit_page(lead, audit)
 
 
+def test_a_rater_who_leaves_after_one_rating_holds_the_sample_up_only_until_they_are_handed_on(admin):
+    audit, a, b = team(admin, *(stored_run(admin.db, 4, model=model) for model in "xy"))
+    b.rate(1)
+    assert "Still to finish" not in audit_page(admin, audit)
+    a.skip(a.position()), a.rate()
+    assert "Still to finish: rater-b. If someone will not come, hand on" in audit_page(admin, audit)
+    assert audits.progress(admin, audit).sample == 0
+    pages.hand_on_share(admin, {"id": audit, "rater": "rater-b"})
+    a.rate()
+    assert audits.progress(admin, audit).sample == 4
+
+
 def test_one_skip_is_put_down_to_the_rater_who_made_it(admin):
     audit, a, _ = team(admin, stored_run(admin.db, 4))
     a.skip(0), a.rate()

@@ -9,15 +9,19 @@ from typing import get_args
 import pytest
 from pydantic_core import to_json
 
+import medreview
 from medreview.api import admin as people
 from medreview.api import audits, files, findings
 from medreview.api.access import OPERATIONS, Caller
 from medreview.errors import MedreviewError, NotAllowed
 from medreview.exchange.exports.exporting import What
 from medreview.records import Item, Job, Judgment, Mark, Output, RatingForm, SkippedRow
-from medreview.store.changes import update
+from medreview.store.changes import put, update
+from medreview.ui.views.agreement import agreement
 from medreview.ui.views.base import ACTIONS, FORM_PAGES, VIEWS
+from medreview.ui.views.compare import compare
 from tests.app import PASSWORD, Visitor
+from tests.pupils import LEARNER, SECRET, rated_sheet
 from tests.rated import new_audit, order, rate_in_store, stored_run
 
 MARKER = "canary"
@@ -120,3 +124,53 @@ def test_every_view_action_form_and_download(url, admin, scopes):
         report = visitor.get(f"download?id={scope}&what=report").raise_for_status().text
         assert "rater_01" in report and MARKER not in report.lower()
     assert admin.db.writes == writes
+
+
+def test_nothing_leaks_through_a_probe_a_trial_or_a_taught_judge(admin, cli, endpoint, tmp_path):
+    """The teacher repeats a clinician's comment in a guideline."""
+    endpoint.script |= {"model": LEARNER, "teacher": f"{SECRET} Mind the {MARKER}."}
+    (tmp_path / "pupil.toml").write_text(f'name = "pupil"\nmodel = "model"\nbase_url = "{endpoint.url}"')
+    run = medreview.import_file(rated_sheet(tmp_path / "sheet.csv", 60, comment=f"Mind the {MARKER}."))[0].run
+    # A probe needs something to change.
+    admin.db.write(
+        put([o.but(text=f"{o.text} Cough for three days, no fever.") for o in admin.db.find(Output)])
+    )
+    teacher = ("--teacher", "teacher", "--teacher-base-url", endpoint.url)
+    for command in (
+        ("judges", "add", tmp_path / "pupil.toml"),
+        ("improve", run, "--judge", "pupil", *teacher),
+        ("probe", run, "--judge", "pupil@2", "-n", 3),
+    ):
+        assert (done := cli(*command)).code == 0, done.err
+    people.add_person(admin, "lead", "admin", PASSWORD)
+    people.add_person(admin, "board", "viewer", PASSWORD)
+    viewer = Caller(admin.workspace, "board", signed_in=True, uploads=tmp_path)
+
+    assessed = findings.agreement(viewer, run)
+    assert assessed.probes and "pupil@2" in assessed.judges
+    files.write_report(viewer, run, tmp_path / "report.html")
+    report = (tmp_path / "report.html").read_text()
+    assert "was made from pupil@1" in report
+    pages = [view(viewer, {"id": run, "runs": run}).html for view in (agreement, compare)]
+    for shown in (assessed.model_dump_json(), report, *pages):
+        assert not re.search(rf"{MARKER}|[Cc]ough|Note \d|rater-[ab]|scripted", shown)
+    assert not re.search(r"page=(?!agreement|compare)|data-action", "".join(pages))
+    files.write_report(admin, run, tmp_path / "report.html")
+    assert MARKER in (tmp_path / "report.html").read_text()
+
+
+def test_the_order_of_pseudonyms_says_nothing_of_the_names(admin, cli, tmp_path):
+    """Whoever knows the team could otherwise tell that the first row is Ann's."""
+    run = stored_run(admin.db, 4)
+    audit = new_audit(admin, run, raters=["Ann", "Zoe"], overlap=1)
+    for rater in ("Zoe", "Ann"):
+        rate_in_store(admin.db, audit, rater, dict.fromkeys(order(admin.db, audit), 4))
+    people.add_person(admin, "lead", "admin", PASSWORD)
+    people.add_person(admin, "board", "viewer", PASSWORD)
+    files.write_report(admin, audit, tmp_path / "report.html")
+    for shown in (
+        agreement(Caller(admin.workspace, "board", signed_in=True), {"id": audit}).html,
+        (tmp_path / "report.html").read_text(),
+        *(cli("export", run, "--what", what, "--pseudonyms").out for what in ("scores", "agreement")),
+    ):
+        assert shown.index("rater_01") < shown.index("rater_02")

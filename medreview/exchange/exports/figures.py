@@ -8,6 +8,7 @@ from medreview.records import TUNED, Figure, Record
 from medreview.stats.assessment import JudgeAssessment
 from medreview.stats.uses import Use
 from medreview.tables.write import Shape
+from medreview.text import aliased
 
 COLUMNS: dict[str, Shape] = {
     "dimension": str,
@@ -33,7 +34,7 @@ def figures(agreement: Agreement, alias: Callable[[str], str]) -> Iterator[dict[
             ("baseline", "commonest score", assessment.baseline),
             *(("judge", name, judge) for name, judge in assessment.judges.items()),
             ("tuned", TUNED, assessment.tuned),
-            *(("clinician", alias(name), rater) for name, rater in assessment.humans.raters.items()),
+            *(("clinician", name, rater) for name, rater in aliased(assessment.humans.raters, alias)),
             *(("judge pair", f"{pair.first} and {pair.second}", pair) for pair in assessment.judge_pairs),
         ]
         for kind, name, part in parts:

@@ -83,7 +83,8 @@ def _ratings(db: Database, run: Run, alias: Callable[[str], str]) -> Iterator[tu
     counted = {rating.id for rating in evidence.ratings}
     # Outputs from the hunt for errors that a random order has since reached.
     reached = {rating.output for rating in selection.ratings if rating.queue == "hunt"}
-    for rating in db.find(Rating, "rater, revision", run=run.id):
+    # In the order of the aliases, since that of the names would give pseudonyms away.
+    for rating in sorted(db.find(Rating, "revision", run=run.id), key=lambda rating: alias(rating.rater)):
         if rating.output in (selection.sample or ()):
             chosen_by = "random"
         else:

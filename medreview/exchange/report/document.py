@@ -39,7 +39,7 @@ class Chapter:
     examples: list[tuple[Example, str]] = field(default_factory=list)
 
 
-def render_report(db: Database, scope: str, *, texts: bool, names: bool) -> str:
+def render_report(db: Database, scope: str, *, texts: bool, names: bool, guidelines: bool = True) -> str:
     (audit, evidence), assessed = evidence_of(db, scope), agreement(db, scope)
     runs, alias = evidence.runs, aliases(db, assessed.runs, not names)
     summaries = [summarise(db, run, quote_errors=False) for run in runs]
@@ -61,7 +61,7 @@ def render_report(db: Database, scope: str, *, texts: bool, names: bool) -> str:
         "alias": alias,
         "methods": methods.paragraphs(db, audits, evidence, assessed),
         "rubric": assessed.rubric,
-        "prompts": methods.prompts(db, runs),
+        "prompts": methods.prompts(db, runs, guidelines=guidelines),
         "topics": appendix.topics(assessed, evidence, audits),
         "flow": appendix.flow(assessed, evidence, summaries),
         "compute": appendix.compute(usage),

@@ -34,7 +34,7 @@ def paragraphs(db: Database, audits: list[Audit], evidence: Evidence, agreement:
     ]
 
 
-def prompts(db: Database, runs: list[Run]) -> list[tuple[str, str]]:
+def prompts(db: Database, runs: list[Run], *, guidelines: bool) -> list[tuple[str, str]]:
     """Each distinct prompt under a heading. Templates hold no item's text."""
     users: dict[tuple[str, str], list[str]] = {}
     for run in runs:
@@ -46,7 +46,7 @@ def prompts(db: Database, runs: list[Run]) -> list[tuple[str, str]]:
         for judge in run.judges:
             if (recipe := recipes[judge.id]).prompt:
                 users.setdefault(("Judge prompt", recipe.prompt), []).append(run.title)
-            if additions := _additions(recipe):
+            if additions := _additions(recipe, guidelines):
                 users.setdefault((f"What {judge.name} is given besides", additions), []).append(run.title)
     users = {prompt: list(dict.fromkeys(titles)) for prompt, titles in users.items()}
     return [
@@ -55,8 +55,12 @@ def prompts(db: Database, runs: list[Run]) -> list[tuple[str, str]]:
     ]
 
 
-def _additions(recipe: Judge) -> str:
-    lines = [f"- {guideline}" for guideline in recipe.guidelines]
+def _additions(recipe: Judge, quote_guidelines: bool) -> str:
+    lines = []
+    if quote_guidelines:
+        lines += [f"- {guideline}" for guideline in recipe.guidelines]
+    elif recipe.guidelines:
+        lines.append(f"{count(len(recipe.guidelines), 'guideline')}, which an admin's report quotes.")
     if recipe.examples:
         lines.append(
             f"{count(len(recipe.examples), 'scored example')}, whose texts are left out of this report."

@@ -213,6 +213,7 @@ def _sample(progress: AuditProgress) -> list[str]:
     sentences = [f"The random sample runs through the first {progress.sample:,} of {size}."]
     if progress.blocker:
         sentences.append(progress.blocker)
+        sentences += _who_is_awaited(progress)
     if progress.skipped_by_all:
         skipped = count(progress.skipped_by_all, "output")
         sentences.append(
@@ -226,6 +227,15 @@ def _sample(progress: AuditProgress) -> list[str]:
             "A blind rater who chooses to do more is offered those."
         )
     return sentences
+
+
+def _who_is_awaited(progress: AuditProgress) -> list[str]:
+    """Once someone has done their share, the sample may stand still until the lead hands another on."""
+    with_share = [rater for rater in progress.raters if rater.name not in progress.audit.excused]
+    awaited = [rater.name for rater in with_share if rater.left]
+    if progress.audit.closed or not 0 < len(awaited) < len(with_share):
+        return []
+    return [f"Still to finish: {listing(awaited)}. If someone will not come, hand on their share."]
 
 
 def _close_or_reopen(audit: Audit) -> Button:
