@@ -54,8 +54,9 @@ def rated_outputs(db: Database, run_ids: list[str], or_skipped_by: str | None = 
 
 
 def seen_by_raters(db: Database, run_id: str) -> set[str]:
-    """The outputs of a run that someone has rated, or has a draft for."""
-    sql = """SELECT output FROM ratings WHERE run = $1 AND skip_reason IS NULL
+    """The outputs of a run that someone has rated, has marked before a skip, or has a draft for."""
+    sql = """SELECT output FROM ratings
+             WHERE run = $1 AND (skip_reason IS NULL OR json_array_length(marks) > 0)
              UNION SELECT output FROM adjudications WHERE run = $1
              UNION SELECT s.output FROM drafts d JOIN sample_entries s USING (audit, position)
                    WHERE s.run = $1"""

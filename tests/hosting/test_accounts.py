@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import medreview
 from medreview.accounts import Accounts
 from medreview.api import admin as people
 from medreview.api import audits, findings, results
@@ -127,14 +128,22 @@ def test_bad_names_and_passwords_are_refused(accounts):
         ("Ann+ward@example.org", "ann+ward@example.org"),
     ],
 )
-def test_a_name_keeps_its_spelling_and_is_one_person_however_it_is_typed(admin, accounts, name, typed):
+def test_a_name_keeps_its_spelling_and_is_one_person_however_it_is_typed(
+    admin, accounts, tmp_path, name, typed
+):
     accounts.add(name, "reviewer", PASSWORD)
     assert accounts.sign_in(typed, PASSWORD) == name
     with pytest.raises(MedreviewError, match="already has an account"):
         accounts.add(typed, "reviewer", PASSWORD)
-    audit = new_audit(admin, stored_run(admin.db, 1), raters=[typed])
+    run = stored_run(admin.db, 1)
+    audit = new_audit(admin, run, raters=[typed])
     Rater.named(admin.workspace, audit, name).rate()
     assert findings.agreement(admin, audit).raters == [name]
+
+    sheet = tmp_path / "sheet.csv"
+    sheet.write_text(f"item_id,dimension,rater,kind,score\n{run}-0-0,accuracy,{typed},human,4\n", "utf-8")
+    medreview.import_file(sheet, into=run)
+    assert findings.agreement(admin, run).raters == [name]
 
 
 def test_a_released_lower_case_account_stays_one_person_when_it_is_added_again_with_capitals(admin, accounts):

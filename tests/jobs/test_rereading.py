@@ -4,9 +4,10 @@ import pytest
 
 from medreview.api import results, runs
 from medreview.errors import MedreviewError
-from medreview.records import Judgment, Output, RunRow
+from medreview.records import Judgment, Mark, Output, RunRow
 from medreview.store.changes import update
 from tests.endpoint import completion, in_turn, verdict
+from tests.rated import Rater, new_audit
 from tests.store.helpers import content, form, rate
 
 MEDGEMMA = "<unused94>thought\nMaybe an infarct.<unused95>Reflux after meals."
@@ -65,6 +66,16 @@ def test_a_rated_output_keeps_the_text_that_was_rated(admin, workspace, make_run
     shown = reread(admin, run)
     assert (shown.outputs_changed, shown.kept_as_rated) == (1, 1)
     assert admin.db.count(Output, text=MEDGEMMA) == 1
+
+
+def test_marks_that_came_with_a_skip_keep_their_text_too(admin, make_run):
+    run = make_run(2)
+    store(admin, Output, {"run": run}, text=MEDGEMMA, raw=MEDGEMMA)
+    rater = Rater.named(admin.workspace, new_audit(admin, run))
+    rater.skip(0, marks=[Mark(text="output", start=20, end=24, kind="wrong")])
+    rater.skip(1)
+    shown = reread(admin, run)
+    assert (shown.outputs_changed, shown.kept_as_rated) == (1, 1)
 
 
 def test_verdicts_are_won_and_lost(admin, endpoint, make_run):

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+from medreview.accounts import account_name
 from medreview.errors import MedreviewError
 from medreview.exchange.imports.imported_run import ImportedRun
 from medreview.records import Adjudication, Item, Judgment, Lesson, Output, Rating, Run, output_id
@@ -95,7 +96,7 @@ def _new_judgments(db: Database, run: Run, incoming: list[Judgment]) -> list[Jud
 
 def _rating_changes(db: Database, run: Run, incoming: list[Rating]) -> list[Change]:
     stored = db.find(Rating, "revision", run=run.id)
-    spelling = {name.casefold(): name for name in rating_queries.rater_names(db)}
+    spelling = _spellings(db, {rating.rater for rating in incoming})
     # A rating keeps its time through an export, even under a pseudonym.
     by_time = {(rating.output, rating.created): rating.rater for rating in stored}
     history = defaultdict(list)
@@ -104,7 +105,7 @@ def _rating_changes(db: Database, run: Run, incoming: list[Rating]) -> list[Chan
     fresh, vouched = [], []
     for rating in sorted(incoming, key=lambda rating: rating.revision):
         known = by_time.get((rating.output, rating.created)) if _PSEUDONYM.fullmatch(rating.rater) else None
-        rater = known or spelling.get(rating.rater.casefold(), rating.rater)
+        rater = known or spelling[rating.rater]
         earlier = history[rating.output, rater]
         if rating.queue == "random":
             vouched += [old for old in earlier if old.queue == "imported"]
@@ -115,6 +116,14 @@ def _rating_changes(db: Database, run: Run, incoming: list[Rating]) -> list[Chan
         fresh.append(rating.but(rater=rater, id=digest(rating.output, rater, rating.revision)))
         earlier.append(fresh[-1])
     return insert(fresh) + _vouch(vouched)
+
+
+def _spellings(db: Database, names: set[str]) -> dict[str, str]:
+    """Each name as stored ratings have it. Under two spellings, a clinician would be their own colleague."""
+    stored = rating_queries.rater_names(db)
+    but_for_case = {name.casefold(): name for name in stored}
+    alike = {account_name(name): name for name in stored}
+    return {name: but_for_case.get(name.casefold()) or alike.get(account_name(name), name) for name in names}
 
 
 def _covers(old: Rating, new: Rating) -> bool:
