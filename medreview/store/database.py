@@ -1,6 +1,5 @@
 """The live database: records in, records out, one writer at a time."""
 
-import json
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +13,7 @@ from medreview.errors import MedreviewError
 from medreview.records import Record
 from medreview.store.changes import TABLES, Change
 from medreview.store.files import Connection, copy_to, first_line, literal, log_of, open_file, upgrade
+from medreview.store.writer import ChangeWriter, condition_for
 
 R = TypeVar("R", bound=Record)
 
@@ -49,6 +49,7 @@ class Database:
         self._copying = threading.Lock()
         self._reopening = threading.Lock()
         self._broken = False
+        self._writer: ChangeWriter | None = None
         self._connection = open_file(path, create=create)
         try:
             if migrate:
@@ -80,6 +81,7 @@ class Database:
         with self._reopening:
             if self._broken:
                 self._connection.close()
+                self._writer = None  # It has closed with its connection.
                 self._connection, self._broken = open_file(self.path), False
             return self._connection.cursor()
 
@@ -93,7 +95,7 @@ class Database:
 
     def find(self, kind: type[R], /, order: str = "", **where: Any) -> list[R]:
         """Records whose fields equal these values. A list matches any of its members; a range, its span."""
-        condition, parameters = _condition(where)
+        condition, parameters = condition_for(where)
         ordering = f"ORDER BY {order}" if order else ""
         sql = f"SELECT to_json(t) FROM {TABLES[kind]} t WHERE {condition} {ordering}"
         return [kind.model_validate_json(text) for (text,) in self.rows(sql, *parameters)]
@@ -102,7 +104,7 @@ class Database:
         return next(iter(self.find(kind, **where)), None)
 
     def count(self, kind: type[Record], /, **where: Any) -> int:
-        condition, parameters = _condition(where)
+        condition, parameters = condition_for(where)
         return int(self.rows(f"SELECT count(*) FROM {TABLES[kind]} WHERE {condition}", *parameters)[0][0])
 
     def verify(self, kind: type[Record]) -> None:
@@ -162,7 +164,8 @@ class Database:
         with self.lock, self._copying, self.cursor() as outer:
             outer.execute(f"ATTACH {literal(str(source))} AS incoming (READ_ONLY)")
             try:
-                with self._transaction() as cursor:
+                with self._transaction() as writer:
+                    cursor = writer.cursor
                     (current,) = cursor.execute("SELECT current_database()").fetchall()[0]
                     for kind, name in cursor.execute(objects).fetchall():
                         cursor.execute(f'DROP {kind} "{name}"')
@@ -173,33 +176,32 @@ class Database:
             self._refresh()
 
     def _refresh(self) -> None:
-        """Read the position, and the types of each table's columns."""
+        """Forget all that was known of the content and the schema."""
         self._writes_to.update(TABLES.values())
         self.position = JournalPosition(*self.rows("SELECT identity, epoch, sequence FROM meta")[0])
-        self._types: dict[str, dict[str, str]] = {}
-        sql = """SELECT table_name, column_name, data_type FROM duckdb_columns()
-                 WHERE database_name = current_database() AND NOT internal ORDER BY column_index"""
-        for table, column, kind in self.rows(sql):
-            self._types.setdefault(table, {})[column] = kind
+        self._close_writer()
 
     def _commit(self, changes: list[Change], position: JournalPosition) -> None:
         with self.lock:
-            with self._transaction() as cursor:
+            with self._transaction() as writer:
                 for change in changes:
-                    cursor.execute(*self._statement(change))
+                    writer.apply(change)
                 if position != self.position:
-                    cursor.execute("UPDATE meta SET identity = ?, epoch = ?, sequence = ?", position)
+                    writer.cursor.execute("UPDATE meta SET identity = ?, epoch = ?, sequence = ?", position)
             self.position = position
             self._writes_to.update({change.table for change in changes})
 
     @contextmanager
-    def _transaction(self) -> Iterator[Connection]:
+    def _transaction(self) -> Iterator[ChangeWriter]:
         try:
-            with self.cursor() as cursor:  # Closing it rolls back whatever was not committed.
-                cursor.begin()
-                yield cursor
-                cursor.commit()
-        except _DISK_FAULTS as error:
+            writer = self._writer = self._writer or ChangeWriter(self.cursor())
+            writer.cursor.begin()
+            yield writer
+            writer.cursor.commit()
+        except BaseException as error:
+            self._close_writer()
+            if not isinstance(error, _DISK_FAULTS):
+                raise
             self._check_health()
             if _COMMITTED not in str(error):
                 raise MedreviewError(
@@ -207,6 +209,12 @@ class Database:
                     "Free some disk space or make the folder writable, then try again."
                 ) from error
         self.writes += 1
+
+    def _close_writer(self) -> None:
+        """This rolls back whatever was not committed. The next write opens another."""
+        if writer := self._writer:
+            self._writer = None
+            writer.cursor.close()
 
     def _check_health(self) -> None:
         """After some disk faults DuckDB refuses every statement, until the file is opened again."""
@@ -216,32 +224,3 @@ class Database:
             self._broken = True
             with suppress(MedreviewError):  # At once, to take the lock again; else at the next use.
                 self.cursor().close()
-
-    def _statement(self, change: Change) -> tuple[str, list[Any]]:
-        types = self._types[change.table]
-        condition, parameters = _condition(change.where)
-        if change.action == "delete":
-            return f"DELETE FROM {change.table} WHERE {condition}", parameters
-        if change.action == "update":
-            assignments = ", ".join(f'"{column}" = new."{column}"' for column in json.loads(change.json))
-            source = f"(SELECT from_json(?, {literal(json.dumps(types))}) AS new)"
-            sql = f"UPDATE {change.table} SET {assignments} FROM {source} WHERE {condition}"
-            return sql, [change.json, *parameters]
-        verb = "INSERT" if change.action == "insert" else "INSERT OR REPLACE"
-        source = f"(SELECT unnest(from_json(?, {literal(json.dumps([types]))})) AS new)"
-        return f"{verb} INTO {change.table} SELECT unnest(new) FROM {source}", [change.json]
-
-
-def _condition(where: dict[str, Any]) -> tuple[str, list[Any]]:
-    clauses, parameters = ["true"], list[Any]()
-    for column, value in where.items():
-        if isinstance(value, range):
-            clauses.append(f'"{column}" >= ? AND "{column}" < ?')
-            parameters += [value.start, value.stop]
-        elif isinstance(value, list) and len(value) != 1:
-            clauses.append(f'"{column}" IN (SELECT unnest(?))')
-            parameters.append(value)
-        else:
-            clauses.append(f'"{column}" = ?')
-            parameters.append(value[0] if isinstance(value, list) else value)
-    return " AND ".join(clauses), parameters
