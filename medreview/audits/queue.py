@@ -43,7 +43,7 @@ import numpy as np
 
 from medreview.audits.holds import Hold
 from medreview.audits.shares import Share
-from medreview.audits.standing import Standing
+from medreview.audits.standing import Standing, count_raters
 from medreview.records import Audit
 from medreview.stats.arrays import BoolArray, IntArray
 from medreview.store import audit_queries, queue_queries
@@ -139,8 +139,7 @@ def units_for(
     unblinded: Collection[int],
 ) -> Units:
     """`holds` are everyone's, by rater. `drafts` and `unblinded` are positions."""
-    positions, unit = standing.positions, standing.units
-    size = int(unit.max(initial=-1)) + 1
+    positions, unit, size = standing.positions, standing.units, standing.unit_count
 
     def count(is_so: BoolArray) -> IntArray:
         return np.bincount(unit[is_so], minlength=size)
@@ -166,13 +165,14 @@ def units_for(
                 standing.trail_of(holder).visited,
                 standing.rows_of_dialogue.get(hold.dialogue, []),
             )
-            holders[list({unit[row] for row in rows if is_written[row] and not visited[row]})] += 1
+            for held in {unit[row] for row in rows if is_written[row] and not visited[row]}:
+                holders[held] += 1
 
     return Units(
-        is_begun=count(is_begun) > 0,
-        is_unblinded=count(awaits & np.isin(positions, list(unblinded))) > 0,
-        short_of_target=most(standing.target_raters - sum(member.rated_blind for member in team)),
-        short_of_minimum=most(standing.minimum_raters - sum(member.rated for member in team)),
+        is_begun=standing.any_in_unit(is_begun),
+        is_unblinded=standing.any_in_unit(awaits & np.isin(positions, list(unblinded))),
+        short_of_target=most(standing.target_raters - count_raters([member.rated_blind for member in team])),
+        short_of_minimum=most(standing.minimum_raters - count_raters([member.rated for member in team])),
         holders=holders,
         to_visit=count(awaits),
         rated=count(trail.rated),

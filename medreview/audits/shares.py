@@ -26,7 +26,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medreview.audits.holds import Hold
-from medreview.audits.standing import Standing
+from medreview.audits.standing import Standing, count_raters
 from medreview.records import Audit
 from medreview.stats.arrays import BoolArray, IntArray
 from medreview.store import queue_queries
@@ -68,9 +68,8 @@ def share_of(audit: Audit, workload: Workload, rater: str) -> Share:
 def deal(audit: Audit, workload: Workload) -> IntArray:
     """For each named rater, the units that are left of their share."""
     has_share = np.array([name not in audit.excused for name in audit.raters], bool)
-    can_fill = workload.can_fill & has_share[:, None]
-    room = np.count_nonzero(can_fill, axis=1)
-    to_deal = int(np.minimum(workload.vacancies, can_fill.sum(axis=0)).sum())
+    room = np.where(has_share, _count_units(workload.can_fill), 0)
+    to_deal = int(np.minimum(workload.vacancies, count_raters(workload.can_fill[has_share])).sum())
 
     def to_reach(level: int) -> IntArray:
         return np.asarray(np.clip(level - workload.taken, 0, room))
@@ -91,7 +90,7 @@ def _spared(audit: Audit, workload: Workload, dealt: IntArray, colleagues: list[
     Only groups smaller than `overlap_raters` can run short. A larger one could fill every vacancy there is.
     """
     is_spared = np.zeros(len(workload.vacancies), bool)
-    room = np.count_nonzero(workload.can_fill, axis=1)
+    room = _count_units(workload.can_fill)
     for size in range(1, audit.overlap_raters):
         # Someone who alone has room for more than the whole group's shares keeps it from running short.
         pressed = [row for row in colleagues if room[row] <= dealt[row] + (size - 1) * dealt.max()]
@@ -102,6 +101,11 @@ def _spared(audit: Audit, workload: Workload, dealt: IntArray, colleagues: list[
     return is_spared
 
 
+def _count_units(is_so: BoolArray) -> IntArray:
+    """For each rater. Row by row, since numpy counts along an axis several times more slowly."""
+    return np.array([np.count_nonzero(row) for row in is_so], int)
+
+
 def workload_of(
     db: Database,
     audit: Audit,
@@ -110,34 +114,26 @@ def workload_of(
     begun: Mapping[str, BoolArray] = {},
 ) -> Workload:
     """`begun` has, for a rater, the units that they will finish even though they do not hold them."""
-    unit, raters = standing.units, len(audit.raters)
-    size = int(unit.max(initial=-1)) + 1
-
-    def count(is_so: BoolArray) -> IntArray:
-        """From a value for each rater and entry, to a count for each rater and unit."""
-        rows, entries = np.divmod(np.flatnonzero(is_so), len(unit))
-        return np.bincount(rows * size + unit[entries], minlength=raters * size).reshape(raters, size)
-
+    size, any_in_unit = standing.unit_count, standing.any_in_unit
     trails = [standing.trail_of(name) for name in audit.raters]
     visited, rated = np.array([t.visited for t in trails]), np.array([t.rated for t in trails])
     is_ratable = np.isin(standing.positions, np.concatenate(queue_queries.written_and_pending(db, audit.id)))
-    lacking = np.where(is_ratable, standing.minimum_raters - rated.sum(axis=0), 0)
-    is_short = lacking > 0
+    lacking = np.where(is_ratable, standing.minimum_raters - count_raters(rated), 0)
     vacancies = np.zeros(size, int)
-    np.maximum.at(vacancies, unit, lacking)
+    np.maximum.at(vacancies, standing.units, lacking)
 
-    is_through = count(visited & is_ratable) == np.bincount(unit[is_ratable], minlength=size)
-    is_open = np.zeros((raters, size), bool)
+    is_through = ~any_in_unit(~visited & is_ratable)
+    is_open = np.zeros((len(audit.raters), size), bool)
     for row, name in enumerate(audit.raters):
         if name in begun:
             is_open[row] = begun[name]
         elif name in holds and (held := holds[name].unit) is not None and held < size:
             is_open[row, held] = True
     is_open &= ~is_through
-    could_help = count(visited & is_short) < np.bincount(unit[is_short], minlength=size)
-    vacancies = np.maximum(vacancies - (is_open & could_help).sum(axis=0), 0)
+    could_help = any_in_unit(~visited & (lacking > 0))
+    vacancies = np.maximum(vacancies - count_raters(is_open & could_help), 0)
     return Workload(
-        taken=np.count_nonzero(is_open | (is_through & (count(rated) > 0)), axis=1),
+        taken=_count_units(is_open | (is_through & any_in_unit(rated))),
         vacancies=vacancies,
         can_fill=could_help & ~is_open & (vacancies > 0),
     )

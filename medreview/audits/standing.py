@@ -42,11 +42,24 @@ class Standing:
     audit: str
     positions: IntArray
     units: IntArray
+    # A column for each unit: the rows of its entries, then -1 if it has fewer than the largest unit.
+    rows_of_units: IntArray
     target_raters: IntArray
     minimum_raters: IntArray
     row_of_output: dict[str, int]
     rows_of_dialogue: dict[str, list[int]]
     trails: dict[str, Trail]
+
+    @property
+    def unit_count(self) -> int:
+        return int(self.rows_of_units.shape[1])
+
+    def any_in_unit(self, is_so: BoolArray) -> BoolArray:
+        """From a value for each entry, along the last axis, to whether it is so of any entry of each unit."""
+        if self.rows_of_units.shape == (1, len(self.units)):  # Each entry is a unit.
+            return is_so
+        by_unit = is_so.take(self.rows_of_units, axis=-1) & (self.rows_of_units >= 0)
+        return np.asarray(by_unit.any(axis=-2))
 
     def trail_of(self, rater: str) -> Trail:
         return self.trails.get(rater) or Trail(*np.zeros((4, len(self.positions)), bool))
@@ -70,6 +83,11 @@ class Standing:
             trail.rated_blind[row] |= visit.rated_blind
             trail.in_order[row] |= visit.led_by == self.audit
         return replace(self, trails=self.trails | changed)
+
+
+def count_raters(is_so: BoolArray | list[BoolArray]) -> IntArray:
+    """Add up rows, one for each rater. In 16 bits, that takes a quarter of the time."""
+    return np.asarray(np.sum(is_so, axis=0, dtype=np.int16), int)
 
 
 class Standings:
@@ -113,10 +131,12 @@ def _read(db: Database, audit_id: str) -> Standing:
     rows_of_dialogue = defaultdict(list)
     for row, entry in enumerate(entries):
         rows_of_dialogue[entry.dialogue].append(row)
+    units = np.array([entry.unit for entry in entries], int)
     unvisited = Standing(
         audit=audit_id,
         positions=np.array([entry.position for entry in entries], int),
-        units=np.array([entry.unit for entry in entries], int),
+        units=units,
+        rows_of_units=_rows_of_units(units),
         target_raters=np.array([entry.target_raters for entry in entries], int),
         minimum_raters=np.array([entry.minimum_raters for entry in entries], int),
         row_of_output={entry.output: row for row, entry in enumerate(entries)},
@@ -124,6 +144,15 @@ def _read(db: Database, audit_id: str) -> Standing:
         trails={},
     )
     return unvisited.after(queue_queries.visits(db, audit_id))
+
+
+def _rows_of_units(units: IntArray) -> IntArray:
+    """The entries of a unit are next to each other, and the units are in order."""
+    rows = np.arange(len(units))
+    place_in_unit = rows - np.searchsorted(units, units)
+    table = np.full((place_in_unit.max(initial=0) + 1, units.max(initial=-1) + 1), -1)
+    table[place_in_unit, units] = rows
+    return table
 
 
 def _visit(rating: Rating) -> Visit:

@@ -10,6 +10,7 @@ from medreview.store.output_queries import ITEM_OF_OUTPUT
 
 # `medreview.audits.counting` says what each means.
 EntryState = Literal["rated", "unratable", "skipped_by_all", "passed_over", "waiting", "put_off"]
+_ENTRIES_A_READ = 64
 
 
 class EntryStatus(NamedTuple):
@@ -36,9 +37,15 @@ def find_audit(db: Database, audit_id: str) -> Audit | None:
     return db.get(Audit, id=audit_id)
 
 
-@kept_until_changed(SampleEntry)
 def find_entry(db: Database, audit_id: str, position: int) -> SampleEntry | None:
-    return db.get(SampleEntry, audit=audit_id, position=position)
+    """Its neighbours are read with it, since raters go through the order together."""
+    return _entries_from(db, audit_id, position - position % _ENTRIES_A_READ).get(position)
+
+
+@kept_until_changed(SampleEntry)
+def _entries_from(db: Database, audit_id: str, start: int) -> dict[int, SampleEntry]:
+    entries = db.find(SampleEntry, audit=audit_id, position=range(start, start + _ENTRIES_A_READ))
+    return {entry.position: entry for entry in entries}
 
 
 def get_audit(db: Database, audit_id: str) -> Audit:

@@ -61,6 +61,14 @@ def test_a_write_is_all_or_nothing(db):
     assert (names(db), db.position.sequence) == ([], 0)
 
 
+def test_a_failed_write_leaves_nothing_behind_for_the_next(db):
+    db.write(insert(provider("a")))
+    with pytest.raises(duckdb.ConstraintException):
+        db.write(put(provider("b")), insert(provider("a")))
+    db.write(put(provider("c")), insert(provider("d")))
+    assert names(db) == ["a", "c", "d"]
+
+
 def test_threads_read_their_own_writes(db):
     def work(number):
         db.write(insert(provider(str(number), str(number))))
