@@ -108,7 +108,8 @@ def _writing_in_full(stream: TextIO) -> TextIO:
     """The same stream, such that every write is whole and each line goes out at once.
 
     A pipe may take only part of a write. A buffer then writes the rest, but under PYTHONUNBUFFERED
-    Python's own streams have none, and drop it.
+    Python's own streams have none, and drop it. A letter that the stream's encoding lacks
+    is written as its code.
     """
     if not isinstance(stream, io.TextIOWrapper):
         return stream
@@ -116,7 +117,7 @@ def _writing_in_full(stream: TextIO) -> TextIO:
     if sys.platform != "win32":  # Some parents hand over a pipe that refuses to wait for its reader.
         os.set_blocking(stream.fileno(), True)
     buffer = io.BufferedWriter(stream.buffer) if isinstance(stream.buffer, io.RawIOBase) else stream.buffer
-    return io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True)
+    return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)
 
 
 def main() -> None:

@@ -58,3 +58,9 @@ def test_ctrl_c_ends_an_export_that_nobody_reads_and_leaves_no_copy(cli, launch,
         child.send_signal(signal.SIGINT)
         assert child.wait() == 1
     assert list(scratch.iterdir()) == []
+
+
+def test_a_letter_that_the_terminal_lacks_is_no_crash(tmp_path):
+    (tmp_path / "judge.toml").write_text('name = "zoë"\nmodel = "baseline:source-overlap"', encoding="utf-8")
+    with command("judges", "add", tmp_path / "judge.toml", PYTHONIOENCODING="ascii") as child:
+        assert (child.communicate(), child.returncode) == (("Saved zo\\xeb@1.\n", ""), 0)

@@ -122,6 +122,7 @@ def test_the_page_explains_the_floor_and_offers_its_form_on_request(admin, run, 
     medreview.probe(run, ["constant"], num_outputs=1)
     page = probe_page(admin, {"id": run, "choose": "1"}).html
     assert page.index("Start the probe") < page.index("no error could lower it")
+    assert re.findall(r'name="judge ([^"]*)" checked', page) == ["constant"]
 
 
 def test_text_that_no_rule_fits_gets_a_message_and_no_calls(cli, admin, endpoint, tmp_path):

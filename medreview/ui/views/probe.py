@@ -137,9 +137,15 @@ def _as_choices(names: list[str]) -> list[ModelChoice]:
 
 
 def _setup(caller: Caller, run: Run, last: Job | None, choices: Choices) -> ProbeSetup:
-    """The address says what is ticked, once the form has been touched. Until then the panel is."""
+    """The address says what is ticked, once the form has been touched.
+
+    Until then the last probe's judges are, or else the panel.
+    """
     query, known, saved = choices.query, probes.known_judges(caller, run.id), judges.all_saved(caller)
-    ticked = _ticked(query) if _is_touched(query) else [judge.name for judge in known if judge.on_panel]
+    usual_ids = last.judges if last else [judge.id for judge in run.panel]
+    ticked = (
+        _ticked(query) if _is_touched(query) else [judge.name for judge in known if judge.id in usual_ids]
+    )
     others = [judge.key for judge in saved if all(judge.judge != present.id for present in known)]
     offered = [*(judge.name for judge in known), *ticked, *others, *providers.offline(caller).judges]
     usual = last.outputs if last else DEFAULT_OUTPUTS
