@@ -90,7 +90,7 @@ def examples(db: Database, scope: str, subset: str | None, pick: Pick) -> Exampl
             reasons=reasons[output],
             ratings=[rating for rating in ratings if rating.output == output],
             marks={
-                rating.id: quoted(rating, cases[output].item, cases[output].output)
+                rating.id: quoted(rating, cases[output].item.input, cases[output].output.text)
                 for rating in ratings
                 if rating.output == output
             },

@@ -15,7 +15,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from medreview.records import Figure, Item, Mark, Output, Rating, Record
+from medreview.records import Figure, Mark, Rating, RatingForm, Record
 from medreview.scoring.matrix import ScoreMatrix
 from medreview.stats.arrays import present
 from medreview.stats.means import clustered_means
@@ -35,9 +35,9 @@ class SeriousErrors(Record):
     count: int | None = None
 
 
-def quoted(rating: Rating, item: Item, output: Output) -> list[QuotedMark]:
-    texts = {"input": item.input, "output": output.text, "reference": item.reference}
-    return [QuotedMark(**dict(mark), words=texts[mark.text][mark.start : mark.end]) for mark in rating.marks]
+def quoted(form: RatingForm, source: str, output: str) -> list[QuotedMark]:
+    texts = {"input": source, "output": output}
+    return [QuotedMark(**dict(mark), words=texts[mark.text][mark.start : mark.end]) for mark in form.marks]
 
 
 def serious_errors(db: Database, matrix: ScoreMatrix, ratings: dict[str, list[Rating]]) -> SeriousErrors:

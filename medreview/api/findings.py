@@ -50,7 +50,7 @@ def scopes(caller: Caller) -> Scopes:
     return Scopes(
         runs={run.id: run.title for run in run_queries.find_runs(caller.db)},
         audits={audit.id: audit.name for audit in caller.db.find(Audit, "created DESC")},
-        last_rated=run_queries.last_rated_run(caller.db),
+        last_rated=run_queries.last_rated_scope(caller.db),
     )
 
 

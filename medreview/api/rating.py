@@ -45,8 +45,9 @@ def my_audits(caller: Caller) -> list[AuditListing]:
     listings = []
     for audit in caller.db.find(Audit, "created DESC"):
         if _rates_as(caller, audit):
-            state = _session(caller, audit.id).state()
-            left = 0 if audit.closed else state.left + state.held
+            session = _session(caller, audit.id)
+            state = session.state()
+            left = 0 if audit.closed else state.left + state.held + len(session.unsaved_changes())
             listings.append(
                 AuditListing(audit=audit.id, name=audit.name, closed=audit.closed, done=state.done, left=left)
             )
@@ -80,6 +81,13 @@ def keep_draft(
     caller: Caller, audit: str, position: Position, form: RatingForm, hunting: bool = False
 ) -> None:
     _session(caller, audit, hunting).keep_draft(position, form)
+
+
+@operation("reviewer")
+def discard_change(caller: Caller, audit: str, position: Position, hunting: bool = False) -> RatingPage:
+    session = _session(caller, audit, hunting)
+    session.drop_draft(position)
+    return session.next()
 
 
 @operation("reviewer")

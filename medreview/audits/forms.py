@@ -35,9 +35,13 @@ def check_size(form: RatingForm) -> None:
         raise MedreviewError(f"A rating may have up to {MOST_MARKS} marks. Remove some.")
 
 
-def check_marks(marks: list[Mark], *, source: str, output: str, reference: str) -> None:
-    texts = {"input": source, "output": output, "reference": reference}
+def check_marks(marks: list[Mark], *, source: str, output: str) -> None:
+    texts = {"input": source, "output": output}
     for mark in marks:
+        if (mark.kind == "missing") != (mark.text == "input"):
+            raise MedreviewError(
+                "Mark what is missing in the input, and what is wrong or invented in the output."
+            )
         if not mark.start < mark.end <= len(texts[mark.text]):
             raise MedreviewError(
                 f"A mark from character {mark.start:,} to {mark.end:,} is not a stretch of the {mark.text}. "

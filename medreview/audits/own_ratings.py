@@ -25,6 +25,8 @@ class OwnRating(Record):
     # With no judges and no key, unless `is_revealed`.
     rating: Revealed
     is_revealed: bool
+    # The rater has a change to it that they have not saved.
+    is_changed: bool
     # What the audit's figures make of it; None if they do not draw on it.
     role: RatingRole | None
 
@@ -45,11 +47,19 @@ def page_of(session: RaterSession, page: int) -> OwnRatings:
     entries, audit = _rated(session), session.audit
     allowed = _may_see(session, entries)
     roles = rating_queries.roles_of(session.db, audit.id, session.rater)
+    changed = session.unsaved_changes()
     shown = []
     for entry in entries[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]:
         is_revealed = entry.position in allowed & session.unblinded
         rating = blinding.reveal(session, entry, judges=is_revealed, key=is_revealed)
-        shown.append(OwnRating(rating=rating, is_revealed=is_revealed, role=roles.get(entry.output)))
+        shown.append(
+            OwnRating(
+                rating=rating,
+                is_revealed=is_revealed,
+                is_changed=entry.position in changed,
+                role=roles.get(entry.output),
+            )
+        )
     return OwnRatings(
         shown=shown,
         pages=max(1, math.ceil(len(entries) / PAGE_SIZE)),

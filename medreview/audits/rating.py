@@ -1,7 +1,9 @@
 """One rater at work in one audit. Nothing that leaves here names a model or holds a judge's score.
 
 `next` takes an output from the session's queue and holds its dialogue. While the rater reads, the page sends
-drafts, and the last is kept. `save` appends a rating and drops the draft, in one write.
+drafts, and the last is kept. `save` appends a rating and drops the draft, in one write. A draft of an output
+that is already rated is an unsaved change. `next` returns to that first, until it is saved or discarded,
+since the rater may believe that it counts.
 
 A save names the position that its page showed, so an old tab saves to the right output, and it needs no
 hold: a late rating is still a rating. Saving the same form again does nothing, which makes a double click
@@ -14,6 +16,8 @@ blind). Both are stored, and `counting` uses the 5.
 
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from medreview.audits import forms
 from medreview.audits.drafts import Drafts
@@ -39,7 +43,7 @@ from medreview.records import (
     SampleEntry,
     TaskSpec,
 )
-from medreview.store import audit_queries, output_queries, rating_queries
+from medreview.store import audit_queries, output_queries, queue_queries, rating_queries
 from medreview.store.changes import Change, insert
 from medreview.store.database import Database
 from medreview.text import digest
@@ -56,7 +60,13 @@ class Assignment(Record):
     output: str
     reference: str | None
     form: RatingForm
+    # It is this one of so many outputs for one dialogue, which come one after another.
+    sibling: int
+    siblings: int
     revising: bool
+    # Of the rater's last rating, and whether `form` is a change to that.
+    saved_scores: dict[str, float]
+    is_changed: bool
     blind: bool
     # The rater has a blind rating of it and is blind no more, so a save will not count.
     is_too_late: bool
@@ -106,6 +116,8 @@ class RaterSession:
 
     def next(self) -> RatingPage:
         drafts, unblinded = self._drafts(), self.unblinded
+        if drafts and not self.audit.closed and (changed := self.unsaved_changes()):
+            return self.revisit(changed[0])
         flagged = flagged_outputs(self.db, self.audit) if self.queue == FLAGGED_QUEUE else []
         with self.holds.choosing:
             holds = self.holds.of(self.audit.id)
@@ -137,6 +149,13 @@ class RaterSession:
             raise NotAllowed("You have not been to that output yet. Reload the page.")
         return self._page(self.state(), self._assignment(entry, self._drafts(), latest))
 
+    def unsaved_changes(self) -> list[int]:
+        """Their positions."""
+        drafts = sorted(self._drafts().items())
+        return [
+            position for position, draft in drafts if _changes(draft.form, self.latest(self.entry(position)))
+        ]
+
     def state(self) -> QueueState:
         """Where the rater stands in the random order. This takes no hold."""
         return self._state_in_order(self.holds.of(self.audit.id), self._drafts(), self.unblinded)
@@ -151,7 +170,7 @@ class RaterSession:
         # rating, or has fewer scores than the rating has. Look only now, lest the save slip in between.
         latest = self.latest(entry)
         if latest and (latest.form == form or len(form.scores) < len(latest.scores)):
-            self._drop_draft(position)
+            self.drop_draft(position)
 
     def save(self, position: int, form: RatingForm, seconds: float | None) -> bool:
         """Whether this changed an earlier rating."""
@@ -166,7 +185,7 @@ class RaterSession:
                 rated = self._rated_output(entry, form)
             latest = self.latest(entry)
             if latest and latest.form == form:
-                self._drop_draft(position)
+                self.drop_draft(position)
                 return False
             had_rated = latest is not None and latest.skip_reason is None
             if audit_queries.get_audit(self.db, self.audit.id).closed:
@@ -203,11 +222,11 @@ class RaterSession:
         if output is None or output.status != "ok":
             raise MedreviewError("This output cannot be rated. Reload the page.")
         if form.marks:
-            source, text, reference = output_queries.texts(self.db, entry.output)
-            forms.check_marks(form.marks, source=source, output=text, reference=reference)
+            source, text, _ = output_queries.texts(self.db, entry.output)
+            forms.check_marks(form.marks, source=source, output=text)
         return output_queries.with_judgments(self.db, [output])
 
-    def _drop_draft(self, position: int) -> None:
+    def drop_draft(self, position: int) -> None:
         with self.drafts.dropping(self.audit.id, self.rater, position) as no_draft:
             self.db.write(no_draft, durable=False)
 
@@ -275,6 +294,7 @@ class RaterSession:
         if latest and not is_blind:
             earlier = self.db.find(Rating, output=entry.output, rater=self.rater, blind=True)
             is_too_late = any(rating.skip_reason is None for rating in earlier)
+        siblings = self._siblings(entry)
         return Assignment(
             position=entry.position,
             labels=self.task.labels,
@@ -283,10 +303,23 @@ class RaterSession:
             output=output,
             reference=reference if shows_reference else None,
             form=form,
+            sibling=siblings.index(entry.position) + 1,
+            siblings=len(siblings),
             revising=latest is not None,
+            saved_scores=latest.scores if latest else {},
+            is_changed=_changes(form, latest),
             blind=is_blind,
             is_too_late=is_too_late,
         )
+
+    def _siblings(self, entry: SampleEntry) -> list[int]:
+        """The positions of the outputs that the random order gives together with this one, and its own."""
+        if len(self.audit.runs) == 1 or self.queue == FLAGGED_QUEUE:
+            return [entry.position]
+        standing = self.standings.of(self.audit.id)
+        written, _ = queue_queries.written_and_pending(self.db, self.audit.id)
+        in_unit = np.intersect1d(standing.positions[standing.units == entry.unit], written)
+        return sorted({entry.position, *in_unit.tolist()})
 
     def _page(self, state: QueueState, assignment: Assignment | None) -> RatingPage:
         return RatingPage(
@@ -303,3 +336,7 @@ class RaterSession:
             more=state.more,
             assignment=assignment,
         )
+
+
+def _changes(form: RatingForm, latest: Rating | None) -> bool:
+    return latest is not None and form != latest.form.but(skip_reason=None)

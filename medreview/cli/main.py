@@ -87,7 +87,7 @@ def execute(arguments: list[str]) -> int:
         elif isinstance(error, MedreviewError):
             message = str(error)
         elif hasattr(error, "format_message"):
-            message = f"{error.format_message()} See --help."
+            message = f"{error.format_message().replace('Value error, ', '')} See --help."
         elif isinstance(error, OSError) and error.errno == errno.ENOSPC:
             _discard_output()
             message = "The disk is full, so the output is incomplete. Free some space, and try again."

@@ -65,7 +65,7 @@ class SampleEntry(Record):
 class Mark(Record):
     """A stretch of text that a clinician marked as an error: `text[start:end]`, counted in code points."""
 
-    text: Literal["input", "output", "reference"]
+    text: Literal["input", "output"]
     start: int = Field(ge=0)
     end: int = Field(ge=1)
     kind: Literal["wrong", "invented", "missing"]

@@ -24,7 +24,7 @@ _LONE_RETURN = re.compile(r"\r(?!\n)")
 
 
 def marked(text: str, marks: Sequence[Mark] = (), which: str = "output") -> Markup:
-    """For an element of the class `text`. `which` is "input", "output" or "reference", as in a mark."""
+    """For an element of the class `text`. `which` is "input" or "output", as in a mark."""
     document = _Document(text, [mark for mark in marks if mark.text == which], structure.headings(text))
     return Markup(document.stretch(0, len(text)))
 

@@ -59,6 +59,9 @@ def item_keys(db: Database, run_id: str) -> list[tuple[int, str, str]]:
     return db.rows("SELECT position, key, dialogue FROM items WHERE run = ? ORDER BY position", run_id)
 
 
-def last_rated_run(db: Database) -> str | None:
-    run: str | None = db.rows("SELECT arg_max(run, created) FROM ratings")[0][0]
-    return run
+def last_rated_scope(db: Database) -> str | None:
+    """The run of the latest rating, or its audit if that has several runs."""
+    sql = """SELECT arg_max(if(len(a.runs) > 1, a.id, r.run), r.created)
+             FROM ratings r LEFT JOIN audits a ON a.id = r.audit"""
+    scope: str | None = db.rows(sql)[0][0]
+    return scope

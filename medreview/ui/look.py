@@ -15,7 +15,9 @@ def _read(*paths: str | Path) -> str:
 
 
 STYLE = _read(FIGURES, "app.css", "rating.css")
-SHELL_SCRIPT = _read("theme.js", "shell.js", "rating.js")
+SHELL_SCRIPT = _read(
+    "theme.js", "shell.js", "unsent.js", "texts.js", "similar.js", "panes.js", "marks.js", "rating.js"
+)
 FORM_SCRIPT = _read("theme.js", "form.js")
 NOTICE_SCRIPT = _read("notice.js")
 TASKS_SCRIPT = _read("tasks.js", "unsaved.js")

@@ -23,6 +23,7 @@ FOR_REVIEWERS = {
     "rating.do_more",
     "rating.go_back",
     "rating.keep_draft",
+    "rating.discard_change",
     "rating.my_audits",
     "rating.next_output",
     "rating.own_ratings",

@@ -93,6 +93,16 @@ def test_saving_the_same_form_again_drops_an_abandoned_draft(rater):
     assert rating.revisit(rater.caller, rater.audit, position).assignment.form.scores == {"accuracy": 5}
 
 
+def test_an_unsaved_change_comes_back_until_it_is_saved_or_discarded(rater):
+    rater.save(rater.position(), 5)
+    draft(rater, 0, scores={"accuracy": 2})
+    change = rater.next().assignment
+    assert (change.position, change.is_changed, change.saved_scores) == (0, True, {"accuracy": 5})
+    assert rating.own_ratings(rater.caller, rater.audit).shown[0].is_changed
+    assert rating.discard_change(rater.caller, rater.audit, 0).assignment.position == 1
+    assert stored(rater) == [(0, 0, 5)]
+
+
 def test_a_save_that_waited_for_the_lock_sees_what_was_written_meanwhile(rater, admin, monkeypatch):
     position, read = rater.position(), output_queries.with_judgments
     (run,) = results.all_runs(admin)
@@ -149,6 +159,8 @@ def test_a_mark_must_lie_within_its_text_counted_in_code_points(rater):
         with pytest.raises(MedreviewError, match="not a stretch of the output"):
             rater.save(0, marks=[Mark(text="output", start=start, end=end, kind="invented")])
     whole = Mark(text="output", start=0, end=4, kind="invented")
+    with pytest.raises(MedreviewError, match="what is missing in the input"):
+        rater.save(0, marks=[whole.but(kind="missing")])
     with pytest.raises(MedreviewError, match="Shorten it"):
         rater.save(0, marks=[whole.but(note="x" * 10_001)])
     with pytest.raises(MedreviewError, match="up to 200 marks"):

@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from medreview.api import admin, rating, runs
+from medreview.api import admin, audits, rating, runs
 from medreview.api.access import Caller
+from medreview.audits.design import Setup
 from medreview.client.sessions import connect, open_workspace, read_settings
 from medreview.records import Dimension, RatingForm
 from medreview.settings import DATA, Settings
@@ -18,6 +19,7 @@ from tests import clinic
 from tests.app import PASSWORD, Visitor
 from tests.rated import Rater, new_audit, rate_in_store, stored_run
 from tests.speed import cheap_endpoint
+from tests.visits import aci_bench
 
 JUDGES = ["judge-a", "judge-b", "judge-c"]
 RATERS = [f"rater-{number}" for number in range(25)]
@@ -38,21 +40,35 @@ def hosted(app, tmp_path):
     return app.start(MEDREVIEW_ADMIN_PASSWORD=PASSWORD, MEDREVIEW_DURABLE_DIR=tmp_path / "bucket")
 
 
-def test_from_enter_to_the_next_output(hosted, endpoint, open_tab):
-    with connect() as session:
-        run = clinic.launch(session, endpoint.url, ["judge-a", "judge-b"], rollouts=15)
-        assert session(runs.progress, run, 120) is None
-        (name,), _ = clinic.enrol(session, run, 1)
-    tab = open_tab(hosted.url).sign_in(name)
+def time_to_paint(open_tab, url, name):
+    """The median of 40 ratings, in milliseconds."""
+    tab = open_tab(url, viewport={"width": 1366, "height": 768}).sign_in(name)
     tab.page.wait_for_selector("#rating")
     tab.page.evaluate(STOPWATCH)
     for _ in range(40):
-        tab.press("3", "4", "5")
+        tab.press(*"3" * tab.page.locator("fieldset").count())
         time.sleep(0.6)
         tab.rate()
     waits = tab.page.evaluate("waits")
     print(f"\nEnter to paint: median {statistics.median(waits):.0f} ms, worst {max(waits):.0f} ms")
-    assert len(waits) >= 39 and statistics.median(waits) < 100
+    assert len(waits) >= 39
+    return statistics.median(waits)
+
+
+def test_from_enter_to_the_next_output_of_the_sample(hosted, endpoint, open_tab):
+    with connect() as session:
+        run = clinic.launch(session, endpoint.url, ["judge-a", "judge-b"], rollouts=15)
+        assert session(runs.progress, run, 120) is None
+        (name,), _ = clinic.enrol(session, run, 1)
+    assert time_to_paint(open_tab, hosted.url, name) < 80
+
+
+def test_from_enter_to_the_next_note_of_aci_bench(hosted, cli, open_tab):
+    notes = aci_bench(cli)
+    with connect() as session:
+        session(admin.add_person, "rater-a", "reviewer", PASSWORD)
+        session(audits.create, Setup(runs=notes, raters=["rater-a"], size=40, overlap=0))
+    assert time_to_paint(open_tab, hosted.url, "rater-a") < 120
 
 
 @pytest.fixture

@@ -17,7 +17,15 @@ from medreview.ui.views.base import ACTIONS, FORM_PAGES, VIEWS
 from tests.app import PASSWORD, Visitor
 
 REVIEWERS_VIEWS = {"review", "my-ratings"}
-REVIEWERS_ACTIONS = {"keep_draft", "save_rating", "go_back", "revise", "dispute_key", "show_judges"}
+REVIEWERS_ACTIONS = {
+    "keep_draft",
+    "save_rating",
+    "go_back",
+    "revise",
+    "dispute_key",
+    "show_judges",
+    "discard_change",
+}
 
 
 @pytest.fixture

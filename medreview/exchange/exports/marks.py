@@ -53,5 +53,5 @@ def marks(db: Database, run: Run, alias: Callable[[str], str]) -> Iterator[dict[
                 "subset": item.subset,
                 "task": run.task.name,
             }
-            for mark in quoted(rating, item, output):
+            for mark in quoted(rating, item.input, output.text):
                 yield about | mark.model_dump()

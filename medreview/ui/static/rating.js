@@ -1,9 +1,9 @@
-// The rating page: keys, drafts and saving. It follows shell.js, in the same scope.
-const DRAFT_DELAY = 400;
+// The rating page: its form, its buttons and its keys. It follows shell.js and the page's parts, in one scope.
+const SAVE_PATIENCE = 30_000;
 const desk = () => view.querySelector("[data-desk]");
+const isRating = () => desk()?.id === "rating";
 const scales = () => [...view.querySelectorAll("fieldset[data-dimension]")];
-let shownAt, busy, draftTimer, unsent, typed, typingTimer;
-let drafting = Promise.resolve();
+let shownAt, busy, typed, typingTimer;
 
 // What this tab shows. A save names it, so that it cannot land on another tab's output.
 function place() {
@@ -12,14 +12,25 @@ function place() {
 }
 
 function readForm() {
-  const chosen = scales().map((scale) => [scale.dataset.dimension, scale.querySelector(":checked")]);
+  const points = scales().map((scale) => [scale.dataset.dimension, scale.querySelector(":checked")]);
   const { comment, harm, disputed } = desk().elements;
   return {
-    scores: Object.fromEntries(chosen.filter(([, point]) => point).map(([name, point]) => [name, Number(point.value)])),
+    scores: Object.fromEntries(points.filter(([, point]) => point).map(([name, point]) => [name, Number(point.value)])),
     comment: comment.value,
     harm: harm.checked,
     disputed: disputed.checked,
+    marks: readMarks(),
   };
+}
+
+function fillForm(form) {
+  for (const scale of scales()) {
+    const score = form.scores[scale.dataset.dimension];
+    for (const point of scale.querySelectorAll("input")) point.checked = Number(point.value) === score;
+  }
+  const { comment, harm, disputed } = desk().elements;
+  [comment.value, harm.checked, disputed.checked] = [form.comment, form.harm, form.disputed];
+  setMarks(form.marks);
 }
 
 function complain(text) {
@@ -29,7 +40,8 @@ function complain(text) {
   if (text) problem.parentElement.scrollIntoView({ block: "nearest" });
 }
 
-function mark(scale, reveal = true) {
+// The current scale is the one that a digit scores.
+function makeCurrent(scale, reveal = true) {
   for (const other of scales()) other.classList.toggle("current", other === scale);
   if (reveal) scale?.scrollIntoView({ block: "nearest" });
   typed = "";
@@ -39,7 +51,7 @@ function mark(scale, reveal = true) {
 function move(step) {
   const all = scales();
   const at = all.findIndex((scale) => scale.classList.contains("current"));
-  mark(all[Math.max(0, (at < 0 ? all.length : at) + step)]);
+  makeCurrent(all[Math.max(0, (at < 0 ? all.length : at) + step)]);
 }
 
 function typeDigit(digit) {
@@ -60,40 +72,25 @@ function typeDigit(digit) {
 
 function changed() {
   complain();
-  unsent = { ...place(), form: readForm() };
-  clearTimeout(draftTimer);
-  draftTimer = setTimeout(sendDraft, DRAFT_DELAY);
+  view.querySelector("[data-unsaved]")?.removeAttribute("hidden");
+  keep({ ...place(), form: readForm() });
 }
 
-function sendDraft() {
-  const draft = unsent;
-  clearTimeout(draftTimer);
-  unsent = null;
-  if (!draft) return drafting;
-  return (drafting = drafting.then(async () => {
-    const reply = await ask("act/keep_draft", draft, { keepalive: true });
-    const stillShown = desk()?.dataset.position === String(draft.position) && desk().id === "rating";
-    if (reply.error && stillShown && !unsent && !busy) {
-      unsent = draft;
-      draftTimer = setTimeout(sendDraft, 2000);
-    }
-  }));
-}
-
-async function send(action, fields, failure = "") {
+// `settles` says that the action takes the place of what has been entered, as a save does.
+async function send(action, fields, { settles = false, failure = "" } = {}) {
   if (busy) return;
   busy = true;
-  const from = desk();
+  const [from, entered] = [desk(), unsent.get(keyOf(fields))];
   from.ariaBusy = "true";
-  await drafting; // An older draft must not arrive after the save.
-  const reply = await ask(`act/${action}`, fields, { signal: AbortSignal.timeout(30_000) });
+  if (!settles) deliver();
+  await pauseDelivery(); // An older draft must not arrive after the save.
+  const reply = await ask(`act/${action}`, fields, { signal: AbortSignal.timeout(SAVE_PATIENCE) });
   busy = false;
   from.ariaBusy = "false";
+  if (settles && entered && !reply.error) forget(entered);
+  if (reply.error || !from.isConnected) deliver();
   if (!from.isConnected) return reply.error && say(failure + reply.error);
-  if (reply.error) {
-    if (from.id === "rating") changed();
-    return complain(failure + reply.error);
-  }
+  if (reply.error) return complain(failure + reply.error);
   say(reply.message);
   if (reply.html) paint(reply.html);
 }
@@ -101,41 +98,82 @@ async function send(action, fields, failure = "") {
 function save(changes = {}) {
   const missing = scales().find((scale) => !scale.querySelector(":checked"));
   if (missing && !changes.skip_reason) {
-    mark(missing);
-    return complain(`Choose a score for ${missing.querySelector("b").textContent.toLowerCase()} first.`);
+    complain(`Choose a score for ${missing.querySelector("b").textContent.toLowerCase()} first.`);
+    return makeCurrent(missing);
   }
-  clearTimeout(draftTimer);
-  unsent = null;
-  const seconds = (performance.now() - shownAt) / 1000;
-  send("save_rating", { ...place(), form: { ...readForm(), ...changes }, seconds }, "Not saved; your answers are still here. ");
+  const fields = { ...place(), form: { ...readForm(), ...changes }, seconds: (performance.now() - shownAt) / 1000 };
+  send("save_rating", fields, { settles: true, failure: "Not saved; your answers are still here. " });
 }
 
-const DEEDS = {
+// What a button does, by its `data-do`. Each is given the button's data.
+const BUTTONS = {
   next: () => load(),
-  skip: (button) => save({ scores: {}, skip_reason: button.dataset.reason }),
-  back: () => sendDraft() && send("go_back", place()),
+  skip: ({ reason }) => save({ scores: {}, skip_reason: reason }),
+  back: () => send("go_back", place()),
   revise: () => send("revise", place()),
+  discard: () => send("discard_change", place(), { settles: true }),
   dispute: () => send("dispute_key", place()),
+  front: ({ name }) => bringToFront(name),
+  hit: ({ step }) => showHit(Number(step), ""),
+  passage: ({ number }) => showStretch(passages[number]),
+  mark: ({ kind }) => addMark(kind),
+  edit: ({ number }) => editMark(marks[number]),
+  remove: () => removeMark(),
+  done: () => closeMark(),
+  cancel: () => choose(undefined),
 };
+const PANE_KEYS = { t: "input", o: "output", r: "reference" };
 
 function press(key, within) {
   const control = [...within.querySelectorAll("[data-key]")].find(
-    (candidate) => candidate.dataset.key === key && candidate.closest("dialog") === within.closest("dialog"),
+    (candidate) =>
+      candidate.dataset.key === key &&
+      candidate.closest("dialog") === within.closest("dialog") &&
+      !candidate.closest("[hidden]"),
   );
-  if (control) control.matches("textarea") ? control.focus() : control.click();
+  if (control) isForTyping(control) ? control.focus() : control.click();
   return control;
 }
 
+const isForTyping = (control) => control.matches("textarea, [type=text], [type=search]");
+
+function focusScores() {
+  choose(undefined);
+  desk().focus({ preventScroll: true });
+}
+
+function focusText(name) {
+  if (!isInSight(name)) bringToFront(name);
+  paneNamed(name)?.focus({ preventScroll: true });
+}
+
+// Whether the key was one of ours. In a box, only Enter and Esc can be; and Enter there never saves the rating.
+function handleKeyInBox({ key, target, shiftKey }) {
+  if (key === "Enter" && target.matches("[data-search]")) showHit(shiftKey ? -1 : 1, "");
+  else if (key === "Escape" && !target.matches("[name=note]")) focusScores();
+  else if ((key === "Enter" || key === "Escape") && target.matches("[name=note]")) closeMark();
+  else return false;
+  return true;
+}
+
 // Whether the key was one of ours.
-function handleKey({ key, target }) {
+function handleKey(event) {
+  const { key, target } = event;
   const opened = view.querySelector("dialog[open]");
   if (opened) return press(key, opened);
-  if (target.matches("textarea")) return key === "Escape" && (desk().focus({ preventScroll: true }), true);
   if (key === "Enter" && target.matches("button, a, summary")) return false;
-  if (desk().id !== "rating") return press(key.toLowerCase(), desk());
-  if (key === "Enter") save();
+  if (!isRating()) return press(key.toLowerCase(), desk());
+  if (isForTyping(target)) return handleKeyInBox(event);
+  const text = target.dataset.pane !== "reference" && textNamed(target.dataset.pane);
+  if (openMark && (key === "Enter" || key === "Escape")) closeMark();
+  else if (key === "Enter") save();
+  else if (key === "Escape") focusScores();
   else if (/^\d$/.test(key)) typeDigit(key);
+  else if (text && key.startsWith("Arrow")) chooseByArrow(text, event);
+  else if (key.toLowerCase() in PANE_KEYS) focusText(PANE_KEYS[key.toLowerCase()]);
+  else if (target.dataset.pane) return press(key.toLowerCase(), desk());
   else if (key === "ArrowUp" || key === "ArrowDown") move(key === "ArrowUp" ? -1 : 1);
+  else if (key === " " && target === desk()) scrollPage(event.shiftKey ? -1 : 1);
   else return press(key.toLowerCase(), desk());
   return true;
 }
@@ -143,7 +181,7 @@ function handleKey({ key, target }) {
 document.addEventListener("keydown", (event) => {
   if (!desk() || dialog.open || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   // A key that is held down, or pressed during a save, would act on an output that has not been read.
-  const unwanted = busy || (event.repeat && !event.target.matches("textarea") && /^(\w|Enter)$/.test(event.key));
+  const unwanted = busy || (event.repeat && !isForTyping(event.target) && /^(\w|Enter)$/.test(event.key));
   if ((unwanted && event.key !== "Tab") || handleKey(event)) event.preventDefault();
 });
 
@@ -153,13 +191,13 @@ view.addEventListener("click", ({ target }) => {
   button.closest("dialog")?.close();
   desk().focus({ preventScroll: true });
   if (button.dataset.opens) part(button.dataset.opens).showModal();
-  DEEDS[button.dataset.do]?.(button);
+  BUTTONS[button.dataset.do]?.(button.dataset);
 });
 
 view.addEventListener("input", ({ target }) => {
-  if (target.form?.id !== "rating") return;
+  if (target.form?.id !== "rating" || target.matches("[data-search]")) return;
   changed();
-  if (target.type === "radio") mark(scales()[scales().indexOf(target.closest("fieldset")) + 1], false);
+  if (target.type === "radio") makeCurrent(scales()[scales().indexOf(target.closest("fieldset")) + 1], false);
 });
 
 view.addEventListener("submit", (event) => {
@@ -168,11 +206,27 @@ view.addEventListener("submit", (event) => {
   save();
 });
 
-addEventListener("pagehide", sendDraft);
-document.addEventListener("visibilitychange", sendDraft);
-
-hooks.leaving = sendDraft;
-hooks.shown = () => {
+function beginRating() {
+  const kept = unsent.get(keyOf(place()));
   shownAt = performance.now();
-  mark(scales().find((scale) => !scale.querySelector(":checked")) ?? scales()[0], false);
+  setMarks(JSON.parse(desk().dataset.marks));
+  if (kept) fillForm(kept.form);
+  if (kept) view.querySelector("[data-unsaved]")?.removeAttribute("hidden");
+  keepPlaceInSource();
+  makeCurrent(scales().find((scale) => !scale.querySelector(":checked")) ?? scales()[0], false);
+}
+
+// The queue chose this page without knowing of work on other outputs, so it is asked again once it has that.
+async function deliverLeftovers() {
+  const [shown, isQueue] = [view.firstElementChild, new URLSearchParams(location.search).get("page") === "review"];
+  const here = isRating() && keyOf(place());
+  const arrived = await deliver();
+  const isUntouched = shown.isConnected && !busy && !unsent.has(here);
+  if (isQueue && isUntouched && arrived.some((work) => keyOf(work) !== here)) load();
+}
+
+hooks.leaving = () => deliver().then(pauseDelivery);
+hooks.shown = () => {
+  if (isRating()) beginRating();
+  if (unsent.size) deliverLeftovers();
 };

@@ -132,7 +132,7 @@ def render_header(caller: Caller, page: str) -> str:
         "header",
         menu=_MENUS[caller.role or "reviewer"],
         current=_MENU_ENTRY.get(page, page),
-        caller=caller,
+        person=caller,
         warnings=rating.warnings(caller),
     )
 

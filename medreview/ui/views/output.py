@@ -187,7 +187,7 @@ def _rating_row(rating: Rating, opened: Opened) -> RatingRow:
         scores,
         tags,
         rating.comment,
-        marks=quoted(rating, opened.item, opened.output),
+        marks=quoted(rating, opened.item.input, opened.output.text),
     )
 
 

@@ -23,6 +23,7 @@ class ListedRating:
     beside: RatingBeside
     standing: Tag
     lacks_judges: bool
+    is_changed: bool
     buttons: list[Button]
 
 
@@ -62,5 +63,6 @@ def _listed(caller: Caller, audit: str, page: OwnRatings, rated: OwnRating) -> L
         beside=rating_beside(rated.rating),
         standing=_STANDING[rated.role],
         lacks_judges=rated.is_revealed and not rated.rating.judges,
+        is_changed=rated.is_changed and not page.closed,
         buttons=buttons,
     )

@@ -8,7 +8,13 @@ from medreview.audits.blinding import Revealed
 from medreview.audits.rating import RatingPage
 from medreview.errors import NotAllowed
 from medreview.ui.views.base import Fields, Query, ViewReply, action, show, url, view
-from medreview.ui.views.review_models import SKIP_REASONS, queue_end, rating_beside, rating_scales
+from medreview.ui.views.review_models import (
+    SKIP_REASONS,
+    queue_end,
+    rating_beside,
+    rating_layout,
+    rating_scales,
+)
 
 
 @view("review")
@@ -64,6 +70,12 @@ def revise(caller: Caller, fields: Fields) -> ViewReply:
 
 
 @action
+def discard_change(caller: Caller, fields: Fields) -> ViewReply:
+    page = rating.discard_change(caller, *_place(caller, fields), bool(fields.get("hunting")))
+    return _rating_page(caller, page).but(message="The change is discarded. What you had saved stays.")
+
+
+@action
 def dispute_key(caller: Caller, fields: Fields) -> ViewReply:
     rating.dispute(caller, *_place(caller, fields))
     return ViewReply(message="Noted: you think that the answer key is wrong.")
@@ -83,9 +95,14 @@ def _rating_page(caller: Caller, page: RatingPage) -> ViewReply:
     if page.assignment is None:
         return _show(caller, "review_done", page=page, end=queue_end(page, is_admin=caller.role == "admin"))
     return _show(
-        caller, "review", page=page, scales=rating_scales(page.assignment), skip_reasons=SKIP_REASONS
+        caller,
+        "review",
+        page=page,
+        layout=rating_layout(page.assignment),
+        scales=rating_scales(page.assignment),
+        skip_reasons=SKIP_REASONS,
     )
 
 
 def _show(caller: Caller, template: str, **context: object) -> ViewReply:
-    return show(template, "Review", viewer=caller, is_admin=caller.role == "admin", **context)
+    return show(template, "Review", person=caller, is_admin=caller.role == "admin", **context)

@@ -1,10 +1,13 @@
 """What the rating pages show: the scales, the end of a queue, and a rating beside the judges' scores."""
 
+import json
 from dataclasses import dataclass
 
+from medreview.analysis.marks import QuotedMark, quoted
 from medreview.audits.blinding import Opinion, Revealed
 from medreview.audits.rating import Assignment, RatingPage
 from medreview.records import Dimension
+from medreview.render.html import label
 from medreview.render.words import score
 from medreview.scoring.matrix import LARGE
 from medreview.text import count
@@ -20,6 +23,20 @@ SKIP_REASONS = (
 # A longer scale has its points side by side, even if they have descriptions.
 _MOST_POINTS_LISTED = 7
 _YES_OR_NO = {0: "No", 1: "Yes"}
+# Texts that take more lines than these, in half of a laptop's screen, get the layout for long documents.
+_LINE_LENGTH, _MOST_LINES, _MOST_OUTPUT_LINES = 80, 36, 7
+
+
+@dataclass(frozen=True)
+class RatingLayout:
+    is_long: bool
+    # Such as "Note 2 of 3".
+    output_title: str
+    # As JSON, for the page's script.
+    marks: str
+    # The form differs from the rating that is saved.
+    is_changed: bool
+    saved_in_words: str
 
 
 @dataclass(frozen=True)
@@ -70,6 +87,33 @@ class RatingBeside:
     own_scores: list[float | None]
     uncounted_scores: list[float | None]
     judges: list[JudgeBeside]
+    marks: list[QuotedMark]
+
+
+def rating_layout(assignment: Assignment) -> RatingLayout:
+    output_lines = _lines(assignment.output)
+    all_lines = output_lines + _lines(assignment.input) + _lines(assignment.reference or "")
+    title = assignment.labels.output
+    if assignment.siblings > 1:
+        title += f" {assignment.sibling} of {assignment.siblings}"
+    return RatingLayout(
+        is_long=all_lines > _MOST_LINES or output_lines > _MOST_OUTPUT_LINES,
+        output_title=title,
+        marks=json.dumps([mark.model_dump() for mark in assignment.form.marks]),
+        is_changed=assignment.is_changed,
+        saved_in_words=_saved_in_words(assignment.saved_scores),
+    )
+
+
+def _lines(text: str) -> int:
+    return sum(len(line) // _LINE_LENGTH + 1 for line in text.splitlines())
+
+
+def _saved_in_words(scores: dict[str, float]) -> str:
+    if not scores:
+        return "Until it is, this stays skipped."
+    listed = ", ".join(f"{label(name).lower()} {score(value)}" for name, value in scores.items())
+    return f"Until it is, your rating stays {listed}."
 
 
 def rating_scales(assignment: Assignment) -> list[RatingScale]:
@@ -135,6 +179,7 @@ def rating_beside(revealed: Revealed) -> RatingBeside:
         own_scores=[revealed.form.scores.get(d.name) for d in dimensions],
         uncounted_scores=[change.scores.get(d.name) for d in dimensions] if change else [],
         judges=[_judge_beside(name, opinion, revealed) for name, opinion in revealed.judges.items()],
+        marks=quoted(revealed.form, revealed.input, revealed.output),
     )
 
 
