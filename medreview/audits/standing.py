@@ -113,10 +113,10 @@ class Standings:
     def adding(self, rating: Rating) -> Iterator[None]:
         """Write this one rating inside the block."""
         with self._db.lock:
-            standings = self._current()
+            # Work them out first. Whoever asks between the write and the last line must queue for the lock.
+            standings = {audit: kept.after([_visit(rating)]) for audit, kept in self._current().items()}
             yield
-            visits = [_visit(rating)]
-            self._kept = (self._version(), {audit: kept.after(visits) for audit, kept in standings.items()})
+            self._kept = (self._version(), standings)
 
     def _version(self) -> int:
         return self._db.version_of(Audit, SampleEntry, Rating)

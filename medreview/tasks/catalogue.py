@@ -92,7 +92,7 @@ def _load_built_in(name: str, choice: TaskChoice) -> Loaded:
 
 
 def grader_of(task: TaskSpec) -> Task | None:
-    return built_in().get(task.grader or "")
+    return built_in().get(task.grader) if task.grader else None
 
 
 def base_of(task: TaskSpec) -> Task | None:

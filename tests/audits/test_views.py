@@ -3,6 +3,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 
 from medreview.api import audits, files
@@ -13,7 +14,7 @@ from medreview.audits.queue import choose_next, units_for
 from medreview.audits.shares import deal, workload_of
 from medreview.records import Audit, Output, Rating, SampleEntry
 from medreview.store import audit_queries
-from medreview.store.changes import insert
+from medreview.store.changes import delete, insert
 from tests.audits import rules
 from tests.rated import new_audit, stored_run
 
@@ -148,3 +149,14 @@ def test_the_next_output_and_how_many_are_left(admin, seed):
                 )
                 assert [part.tolist() for part in workload] == [part.tolist() for part in plain]
                 assert deal(audit, workload).tolist() == rules.deal(audit, plain)
+
+
+def test_a_unit_with_fewer_outputs_takes_nothing_from_another(admin):
+    runs = stored_run(admin.db, 6), stored_run(admin.db, 6, model="other", rollouts=2)
+    audit = new_audit(admin, *runs, raters=NAMES, size=6)
+    # Unit 0 loses one entry, and unit 2 all of them.
+    admin.db.write(delete(SampleEntry, position=0), delete(SampleEntry, unit=2))
+    standing = admin.workspace.standings.of(audit)
+    only_one_entry = np.eye(len(standing.units), dtype=bool)
+    expected = [[unit == other for other in range(6)] for unit in standing.units]
+    assert standing.any_in_unit(only_one_entry).tolist() == expected
