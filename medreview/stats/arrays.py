@@ -12,7 +12,7 @@ BoolArray = NDArray[np.bool_]
 # The most multiplications that OpenBLAS does on one thread.
 _ONE_THREAD = 2**18
 # Thinner pieces take longer to put together than threads can cost.
-_THINNEST_PIECE = 32
+_THINNEST_PIECE = 16
 
 
 def present(values: FloatArray) -> BoolArray:

@@ -83,19 +83,27 @@ class Bootstrap:
             shuffled = np.random.default_rng(SEED).permutation(self.dialogues)
             self._unit = shuffled[self.dialogue] % self._units
 
+    @property
+    def times_drawn(self) -> FloatArray:
+        return _times_drawn(self._units)
+
     def totals(self, items: IntArray, columns: Sequence[FloatArray]) -> FloatArray:
         """Each column's sum (rows) in each resample (columns)."""
         units = self._unit[items]
         by_unit = np.array([np.bincount(units, column, self._units) for column in columns], float)
         # Many figures share their sums, such as a judge's error and its gap to the baseline's.
         if (key := (len(columns), by_unit.tobytes())) not in self._totals:
-            self._totals[key] = product(by_unit, _times_drawn(self._units))
+            self._totals[key] = product(by_unit, self.times_drawn)
         return self._totals[key]
 
     def tally(self, items: IntArray, cells: IntArray, weights: FloatArray, size: int) -> FloatArray:
         """The weight that falls in each of `size` cells (rows) in each resample (columns)."""
+        return product(self.tally_by_unit(items, cells, weights, size), self.times_drawn)
+
+    def tally_by_unit(self, items: IntArray, cells: IntArray, weights: FloatArray, size: int) -> FloatArray:
+        """As `tally`, with a column for each dialogue, or bundle of them, that a resample draws."""
         by_unit = np.bincount(cells * self._units + self._unit[items], weights, size * self._units)
-        return product(np.asarray(by_unit, float).reshape(size, self._units), _times_drawn(self._units))
+        return np.asarray(by_unit, float).reshape(size, self._units)
 
     def draws(self, values: FloatArray, items: IntArray, undefined: str) -> Draws:
         return Draws(values, distinct(items), distinct(self.dialogue[items]), undefined)
@@ -110,10 +118,11 @@ class Bootstrap:
 @lru_cache(maxsize=2)
 def _times_drawn(units: int) -> FloatArray:
     """How often each unit (columns) is in the data and in each resample (rows)."""
-    random, times = np.random.default_rng(SEED), np.empty((1 + RESAMPLES, units))
-    times[0] = 1
-    for resample in times[1:]:
+    random, counts = np.random.default_rng(SEED), np.ones((1 + RESAMPLES, units), np.int16)
+    for resample in counts[1:]:
         resample[:] = np.bincount(random.integers(units, size=units), minlength=units)
+    # Stored column by column, or each sparse product would first copy it.
+    times = counts.astype(float, order="F")
     times.flags.writeable = False
     return times
 

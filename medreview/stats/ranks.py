@@ -54,7 +54,9 @@ class Ranked:
         if len(values) > MAX_CELLS:
             self._counts = np.bincount(cell, pairs.weight).astype(float)[:, None]
         else:
-            self._counts = pairs.bootstrap.tally(pairs.item, cell, pairs.weight, len(values))
+            # A dialogue has few of the distinct pairs, so a sparse product is up to ten times as quick.
+            by_unit = pairs.bootstrap.tally_by_unit(pairs.item, cell, pairs.weight, len(values))
+            self._counts = np.asarray(csr_array(by_unit) @ pairs.bootstrap.times_drawn.T)
         self._a, self._b = _Side.of(values.real, self._counts), _Side.of(values.imag, self._counts)
 
     def spearman(self) -> Draws:
