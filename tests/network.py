@@ -14,6 +14,9 @@ class Network:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}/"
         self.is_cut = False
+        # Requests are swallowed, and nothing says so.
+        self.hangs = False
+        self.swallowed_drafts = 0
         # Requests arrive, and their replies are lost.
         self.loses_replies = False
         threading.Thread(target=self._accept, daemon=True).start()
@@ -34,7 +37,10 @@ class Network:
     def _relay(self, source, target, is_reply):
         with suppress(OSError):
             while (data := source.recv(65536)) and not (self.is_cut or (is_reply and self.loses_replies)):
-                target.sendall(data)
+                if self.hangs:
+                    self.swallowed_drafts += data.count(b"act/keep_draft")
+                else:
+                    target.sendall(data)
         with suppress(OSError):
             target.shutdown(socket.SHUT_RDWR)
         source.close()

@@ -1,5 +1,6 @@
 """All that a reviewer may do."""
 
+from datetime import timedelta
 from typing import Annotated
 
 from pydantic import Field
@@ -14,6 +15,7 @@ from medreview.errors import MedreviewError, NotAllowed
 from medreview.records import FLAGGED_QUEUE, SAMPLE_QUEUE, Audit, RatingForm, Record
 from medreview.store import audit_queries
 
+Seconds = Annotated[float, Field(ge=0, le=1e9)]
 Position = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -78,9 +80,14 @@ def revisit(caller: Caller, audit: str, position: Position, hunting: bool = Fals
 
 @operation("reviewer")
 def keep_draft(
-    caller: Caller, audit: str, position: Position, form: RatingForm, hunting: bool = False
-) -> None:
-    _session(caller, audit, hunting).keep_draft(position, form)
+    caller: Caller,
+    audit: str,
+    position: Position,
+    form: RatingForm,
+    hunting: bool = False,
+    seconds_waited: Seconds = 0,
+) -> bool:
+    return _session(caller, audit, hunting).keep_draft(position, form, timedelta(seconds=seconds_waited))
 
 
 @operation("reviewer")
@@ -97,7 +104,7 @@ def save(
     position: Position,
     form: RatingForm,
     hunting: bool = False,
-    seconds: Annotated[float, Field(ge=0, le=1e9)] | None = None,
+    seconds: Seconds | None = None,
 ) -> Revealed | RatingPage:
     """Commit a rating or a skip. Returns what the audit now lets the rater see, or else their next output."""
     session = _session(caller, audit, hunting)

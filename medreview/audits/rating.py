@@ -15,6 +15,7 @@ blind). Both are stored, and `counting` uses the 5.
 """
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -42,11 +43,16 @@ from medreview.records import (
     RunRow,
     SampleEntry,
     TaskSpec,
+    now,
 )
 from medreview.store import audit_queries, output_queries, queue_queries, rating_queries
 from medreview.store.changes import Change, insert
 from medreview.store.database import Database
 from medreview.text import digest
+
+# A draft gives way only to work that is later by more than this. On a bad network, work that was entered
+# first can arrive this much later, and would then pass for the newer.
+LONGEST_JOURNEY = timedelta(minutes=1)
 
 
 class Assignment(Record):
@@ -160,17 +166,29 @@ class RaterSession:
         """Where the rater stands in the random order. This takes no hold."""
         return self._state_in_order(self.holds.of(self.audit.id), self._drafts(), self.unblinded)
 
-    def keep_draft(self, position: int, form: RatingForm) -> None:
+    def keep_draft(self, position: int, form: RatingForm, waited: timedelta) -> bool:
+        """`waited` is how long the browser has held it. False if later work on the output stays instead."""
         forms.check_size(form)
         self.holds.renew(self.audit.id, self.rater)
-        draft = Draft(audit=self.audit.id, rater=self.rater, position=position, queue=self.queue, form=form)
-        entry = self.entry(position)
-        self.drafts.keep(draft)
+        entry, entered = self.entry(position), now() - waited
+        if waited > LONGEST_JOURNEY and self._has_work_after(entry, entered + LONGEST_JOURNEY):
+            return False
+        self.drafts.keep(
+            Draft(
+                audit=self.audit.id,
+                rater=self.rater,
+                position=position,
+                queue=self.queue,
+                form=form,
+                entered=entered,
+            )
+        )
         # A draft can arrive after its own save, and must not come back as unsaved work. It then repeats the
         # rating, or has fewer scores than the rating has. Look only now, lest the save slip in between.
         latest = self.latest(entry)
         if latest and (latest.form == form or len(form.scores) < len(latest.scores)):
             self.drop_draft(position)
+        return True
 
     def save(self, position: int, form: RatingForm, seconds: float | None) -> bool:
         """Whether this changed an earlier rating."""
@@ -215,6 +233,12 @@ class RaterSession:
             return None
         revisions = self.db.find(Rating, output=entry.output, rater=self.rater)
         return max(revisions, key=lambda rating: rating.revision, default=None)
+
+    def _has_work_after(self, entry: SampleEntry, moment: datetime) -> bool:
+        rating, draft = self.latest(entry), self._drafts().get(entry.position)
+        if rating and rating.created > moment:
+            return True
+        return bool(draft and draft.entered and draft.entered > moment)
 
     def _rated_output(self, entry: SampleEntry, form: RatingForm) -> list[Change]:
         """Check that the output can take this form. Returns what the rating's journal entry refers to."""

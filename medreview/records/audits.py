@@ -114,6 +114,7 @@ class Draft(Record):
     position: int
     queue: AuditQueue = SAMPLE_QUEUE
     form: RatingForm
+    entered: datetime | None = None
 
 
 class Unblinding(Record):

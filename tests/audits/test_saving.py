@@ -93,6 +93,21 @@ def test_saving_the_same_form_again_drops_an_abandoned_draft(rater):
     assert rating.revisit(rater.caller, rater.audit, position).assignment.form.scores == {"accuracy": 5}
 
 
+def test_work_that_waited_in_a_browser_gives_way_to_later_work(rater):
+    def deliver(position, score, waited):
+        form = RatingForm(scores={"accuracy": score})
+        return rating.keep_draft(rater.caller, rater.audit, position, form, seconds_waited=waited)
+
+    assert deliver(0, 1, waited=3600)
+    assert deliver(0, 2, waited=600)
+    assert not deliver(0, 3, waited=3600)
+    assert rater.next().assignment.form.scores == {"accuracy": 2}
+    assert deliver(0, 4, waited=610)
+    rater.save(0, 5)
+    assert not deliver(0, 1, waited=600)
+    assert rater.next().assignment.position == 1
+
+
 def test_an_unsaved_change_comes_back_until_it_is_saved_or_discarded(rater):
     rater.save(rater.position(), 5)
     draft(rater, 0, scores={"accuracy": 2})

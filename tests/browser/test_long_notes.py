@@ -108,7 +108,12 @@ def test_panes_search_and_marks_by_mouse_and_keys(url, admin, cli, team, runs, o
     expect(tab.page.locator(".source").get_by_text("my left knee")).to_be_in_viewport()
     tab.press("ArrowDown")
     has_chosen(tab, "Dr. Ames saw it.")
-    tab.press("ArrowUp", *["ArrowRight"] * 3, "Shift+ArrowRight", "x", " ", "n", *"left 1", "Enter")
+    tab.press("ArrowUp", *["ArrowRight"] * 3, "Shift+ArrowRight", "x", *"bsh5", " ", "n", *"left 1", "Enter")
+    assert entered(tab) == []
+    drag_over(tab, "output", "900 mg")
+    tab.click("Cancel")
+    tab.page.locator("[name=comment]").click()
+    expect(tab.page.locator("[data-tray=choice]")).to_be_hidden()
     drag_over(tab, "output", "900 mg")
     tab.click("Invented")
     tab.click("Done")
@@ -195,6 +200,22 @@ def test_unsent_work_waits_in_the_browser_for_its_rater_alone(network, admin, te
     (rating,) = admin.db.find(Rating, rater="rater-a")
     assert (list(rating.scores.values()), rating.comment) == ([1, 2, 3], "kept")
     assert tab.page.evaluate("Object.keys(localStorage).filter(key => key.includes('unsent'))") == []
+
+
+def test_drafts_do_not_pile_up_before_a_save_on_a_network_that_hangs(
+    network, admin, team, make_run, open_tab
+):
+    new_audit(admin, make_run(), size=3)
+    tab = begin(open_tab, network.url)
+    network.hangs = True
+    for key in "1234":
+        tab.press(key)
+        tab.page.wait_for_timeout(450)
+    tab.press("Enter")
+    assert network.swallowed_drafts == 1
+    network.hangs = False
+    expect(tab.page.locator(".status b")).to_have_text("1", timeout=15_000)
+    assert [list(rating.scores.values()) for rating in admin.db.find(Rating)] == [[1, 2, 3]]
 
 
 def test_an_interrupted_change_says_that_it_is_not_saved(network, admin, team, make_run, open_tab):

@@ -30,8 +30,9 @@ CREATE TABLE moved_drafts AS
     QUALIFY row_number() OVER (PARTITION BY d.audit, d.rater, e.position ORDER BY d.position DESC) = 1;
 DROP TABLE drafts;
 CREATE TABLE drafts (
-    audit TEXT, rater TEXT, position INTEGER, queue TEXT, form JSON, PRIMARY KEY (audit, rater, position));
-INSERT INTO drafts SELECT * FROM moved_drafts;
+    audit TEXT, rater TEXT, position INTEGER, queue TEXT, form JSON, entered TIMESTAMP,
+    PRIMARY KEY (audit, rater, position));
+INSERT INTO drafts BY NAME SELECT * FROM moved_drafts;
 DROP TABLE moved_drafts;
 
 ALTER TABLE audits ADD COLUMN excused TEXT[] DEFAULT [];

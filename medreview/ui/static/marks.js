@@ -31,22 +31,26 @@ function choose(stretch, mark) {
   const findsSimilar = chosen?.text === "output" && !mark && tray("similar");
   passages = findsSimilar ? similarPassages(chosen) : [];
   drawTray();
-  if (chosen) scrollToStretch(chosen);
   // A source that is behind another text keeps its place until a passage is asked for.
   if (passages.length && isInSight("input")) scrollToStretch(passages[0]);
+}
+
+// The selection goes too, or the next release of the mouse would choose it again.
+function dropChoice() {
+  getSelection().removeAllRanges();
+  choose(undefined);
 }
 
 function addMark(kind) {
   const mark = marks.find((other) => isSame(other, chosen)) ?? { ...chosen, serious: false, note: "" };
   mark.kind = kind;
   if (!marks.includes(mark)) marks.push(mark);
-  getSelection().removeAllRanges();
   editMark(mark);
   changed();
 }
 
 function editMark(mark) {
-  if (!isInSight(mark.text)) bringToFront(mark.text);
+  getSelection().removeAllRanges();
   choose({ text: mark.text, start: mark.start, end: mark.end }, mark);
   desk().elements.serious.checked = mark.serious;
   desk().elements.note.value = mark.note;
@@ -131,24 +135,30 @@ function chooseAt(text, offset) {
   choose(text.stretch(Math.min(chosen.start, word.start), Math.max(chosen.end, word.end)));
 }
 
-function chooseByArrow(text, { key, shiftKey }) {
+// Only the keys scroll to what they choose. Under a pointer, the next tap would land on other words.
+function chooseByArrow(text, event) {
+  getSelection().removeAllRanges();
+  choose(stretchAfterArrow(text, event));
+  if (chosen) scrollToStretch(chosen);
+}
+
+function stretchAfterArrow(text, { key, shiftKey }) {
   const pieces = key === "ArrowUp" || key === "ArrowDown" ? text.sentences : text.words;
   const isForward = key === "ArrowDown" || key === "ArrowRight";
   const from = chosen?.text === text.name ? chosen : text.pane.resumeAt;
-  getSelection().removeAllRanges();
-  if (!from) return choose(firstInSight(text, pieces));
+  if (!from) return firstInSight(text, pieces);
   if (shiftKey) {
     const last = isForward ? pieces.find(({ end }) => end > from.end) : pieces.findLast(({ end }) => end < from.end);
-    return choose((last && text.stretch(from.start, last.end)) ?? from);
+    return (last && text.stretch(from.start, last.end)) ?? from;
   }
   // Forward from a sentence by word, the first word is its own.
   const isNext = (piece) => piece.start > from.start || (piece.start === from.start && piece.end < from.end);
-  choose((isForward ? pieces.find(isNext) : pieces.findLast(({ start }) => start < from.start)) ?? from);
+  return (isForward ? pieces.find(isNext) : pieces.findLast(({ start }) => start < from.start)) ?? from;
 }
 
 function firstInSight(text, pieces) {
   const { top } = text.pane.getBoundingClientRect();
-  return pieces.find((piece) => text.rangeOf(piece).getBoundingClientRect().top >= top);
+  return pieces[countLeading(pieces, (piece) => text.rangeOf(piece).getBoundingClientRect().top < top)];
 }
 
 view.addEventListener("click", (event) => {

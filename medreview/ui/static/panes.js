@@ -1,6 +1,8 @@
 // Long documents on the rating page: which text is in front, the place in the source, and the search.
 //
 // A pane that is not in front is hidden with `visibility`, so it keeps its own scroll.
+// Colouring every "e" of a long text would stall the page. The count and the arrows still cover them all.
+const MOST_COLOURED_HITS = 500;
 let lastSource = { string: null, top: 0 };
 let hits = [];
 let hitNumber = 0;
@@ -48,7 +50,7 @@ function search() {
     })),
   );
   hitNumber = 0;
-  highlight("hit", hits, 2);
+  highlight("hit", hits.slice(0, MOST_COLOURED_HITS), 2);
   showHit(0, words ? "None" : "");
 }
 

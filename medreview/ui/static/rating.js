@@ -1,9 +1,11 @@
 // The rating page: its form, its buttons and its keys. It follows shell.js and the page's parts, in one scope.
 const SAVE_PATIENCE = 30_000;
+// After this many milliseconds the rater has begun to read, and the page is not exchanged for another.
+const FIRST_GLANCE = 1500;
 const desk = () => view.querySelector("[data-desk]");
 const isRating = () => desk()?.id === "rating";
 const scales = () => [...view.querySelectorAll("fieldset[data-dimension]")];
-let shownAt, busy, typed, typingTimer;
+let shownAt, isEdited, busy, typed, typingTimer;
 
 // What this tab shows. A save names it, so that it cannot land on another tab's output.
 function place() {
@@ -71,6 +73,7 @@ function typeDigit(digit) {
 }
 
 function changed() {
+  isEdited = true;
   complain();
   view.querySelector("[data-unsaved]")?.removeAttribute("hidden");
   keep({ ...place(), form: readForm() });
@@ -82,13 +85,13 @@ async function send(action, fields, { settles = false, failure = "" } = {}) {
   busy = true;
   const [from, entered] = [desk(), unsent.get(keyOf(fields))];
   from.ariaBusy = "true";
-  if (!settles) deliver();
+  if (!settles) await deliver();
   await pauseDelivery(); // An older draft must not arrive after the save.
   const reply = await ask(`act/${action}`, fields, { signal: AbortSignal.timeout(SAVE_PATIENCE) });
   busy = false;
   from.ariaBusy = "false";
   if (settles && entered && !reply.error) forget(entered);
-  if (reply.error || !from.isConnected) deliver();
+  resumeDelivery();
   if (!from.isConnected) return reply.error && say(failure + reply.error);
   if (reply.error) return complain(failure + reply.error);
   say(reply.message);
@@ -117,10 +120,13 @@ const BUTTONS = {
   hit: ({ step }) => showHit(Number(step), ""),
   passage: ({ number }) => showStretch(passages[number]),
   mark: ({ kind }) => addMark(kind),
-  edit: ({ number }) => editMark(marks[number]),
+  edit: ({ number }) => {
+    editMark(marks[number]);
+    showStretch(marks[number]);
+  },
   remove: () => removeMark(),
   done: () => closeMark(),
-  cancel: () => choose(undefined),
+  cancel: () => dropChoice(),
 };
 const PANE_KEYS = { t: "input", o: "output", r: "reference" };
 
@@ -138,7 +144,7 @@ function press(key, within) {
 const isForTyping = (control) => control.matches("textarea, [type=text], [type=search]");
 
 function focusScores() {
-  choose(undefined);
+  dropChoice();
   desk().focus({ preventScroll: true });
 }
 
@@ -156,6 +162,16 @@ function handleKeyInBox({ key, target, shiftKey }) {
   return true;
 }
 
+// Whether the key was one of ours. Any other letter or digit does nothing, since it may be the start of a note.
+function handleKeyInMark({ key, target }) {
+  if (key === "Enter" || key === "Escape") closeMark();
+  else if (key === "Delete" || key === "Backspace") removeMark();
+  else if (key.toLowerCase() === "n") desk().elements.note.focus();
+  else if (key === " " && !target.matches("button")) desk().elements.serious.click();
+  else return key.length === 1 && key !== " ";
+  return true;
+}
+
 // Whether the key was one of ours.
 function handleKey(event) {
   const { key, target } = event;
@@ -164,9 +180,9 @@ function handleKey(event) {
   if (key === "Enter" && target.matches("button, a, summary")) return false;
   if (!isRating()) return press(key.toLowerCase(), desk());
   if (isForTyping(target)) return handleKeyInBox(event);
+  if (openMark) return handleKeyInMark(event);
   const text = target.dataset.pane !== "reference" && textNamed(target.dataset.pane);
-  if (openMark && (key === "Enter" || key === "Escape")) closeMark();
-  else if (key === "Enter") save();
+  if (key === "Enter") save();
   else if (key === "Escape") focusScores();
   else if (/^\d$/.test(key)) typeDigit(key);
   else if (text && key.startsWith("Arrow")) chooseByArrow(text, event);
@@ -180,8 +196,9 @@ function handleKey(event) {
 
 document.addEventListener("keydown", (event) => {
   if (!desk() || dialog.open || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  // A key that is held down, or pressed during a save, would act on an output that has not been read.
-  const unwanted = busy || (event.repeat && !isForTyping(event.target) && /^(\w|Enter)$/.test(event.key));
+  // A key that is held down, or pressed while the next page is coming, would act on an output that has not been read.
+  const isLeaving = busy || view.ariaBusy === "true";
+  const unwanted = isLeaving || (event.repeat && !isForTyping(event.target) && /^(\w|Enter)$/.test(event.key));
   if ((unwanted && event.key !== "Tab") || handleKey(event)) event.preventDefault();
 });
 
@@ -208,7 +225,7 @@ view.addEventListener("submit", (event) => {
 
 function beginRating() {
   const kept = unsent.get(keyOf(place()));
-  shownAt = performance.now();
+  view.querySelector("[data-old-browser]").hidden = Boolean(CSS.highlights);
   setMarks(JSON.parse(desk().dataset.marks));
   if (kept) fillForm(kept.form);
   if (kept) view.querySelector("[data-unsaved]")?.removeAttribute("hidden");
@@ -220,13 +237,15 @@ function beginRating() {
 async function deliverLeftovers() {
   const [shown, isQueue] = [view.firstElementChild, new URLSearchParams(location.search).get("page") === "review"];
   const here = isRating() && keyOf(place());
-  const arrived = await deliver();
-  const isUntouched = shown.isConnected && !busy && !unsent.has(here);
-  if (isQueue && isUntouched && arrived.some((work) => keyOf(work) !== here)) load();
+  const answered = await resumeDelivery();
+  const isUnread = !isRating() || (!isEdited && !chosen && performance.now() - shownAt < FIRST_GLANCE);
+  const isOutOfDate = answered.some(({ key, isOutdated }) => key !== here || isOutdated);
+  if (isQueue && shown.isConnected && !busy && isUnread && isOutOfDate) load();
 }
 
 hooks.leaving = () => deliver().then(pauseDelivery);
 hooks.shown = () => {
+  [shownAt, isEdited] = [performance.now(), false];
   if (isRating()) beginRating();
-  if (unsent.size) deliverLeftovers();
+  deliverLeftovers();
 };

@@ -26,7 +26,7 @@ function stemOf(stretch) {
   if (COMMON_WORDS.has(word)) return undefined;
   if (NUMBER_WORDS.includes(word)) return String(NUMBER_WORDS.indexOf(word));
   if (TENS.includes(word)) return String(20 + 10 * TENS.indexOf(word));
-  return word.replace(/(?<=..[^s])s$/, "").slice(0, STEM_LENGTH);
+  return word.replace(/(..[^s])s$/, "$1").slice(0, STEM_LENGTH);
 }
 
 // The best first. None overlaps another.

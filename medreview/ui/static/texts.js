@@ -5,12 +5,31 @@
 // and the server as one, so `toCodePoints` and `fromCodePoints` convert where a mark is sent or received.
 // Highlights are drawn by the browser over ranges. No node is ever changed, so no offset can drift.
 
-// A full stop ends no sentence after a title, an initial, a part of "p.o." or the number of a list's item.
-const SENTENCE_END = /(?<!\b(?:dr|mrs?|ms|vs|st|\p{L})|(?:^|[\n:.]\s*)\d{1,2})\.["')]*(?=\s)|[!?]+(?=\s)|[。！？]|[\r\n]|:(?=  )/giu;
+// Where a sentence may end: at a stop before a space, at a line's end, or at the colon of a run-in heading.
+const STOP = /[.!?]+["')]*(?=\s)|[。！？]|[\r\n]|:(?=  )/gu;
+const TITLE_OR_INITIAL = /(^|[\s(.])(dr|mrs?|ms|vs|st|\p{L})\.$/iu;
+const NUMBER_OF_ITEM = /(^|\n|[.:]  |\. )[ \t]*\d{1,2}\.$/;
 // Speech without punctuation is taken in pieces of about this many characters.
 const LONGEST_SENTENCE = 400;
 const PIECE = /[^]{120}\S*(?=[^]{40})/gu;
 const shownTexts = new WeakMap();
+
+// Whether the full stop before `end` is that of a title, an initial, a part of "p.o." or the number of a list's item.
+function isAbbreviation(words, end) {
+  const before = words.slice(Math.max(0, end - 12), end);
+  return TITLE_OR_INITIAL.test(before) || NUMBER_OF_ITEM.test(before);
+}
+
+// How many items pass the test, in a list where those that pass come first. It halves, since a text can be very long.
+function countLeading(list, passes) {
+  let [low, high] = [0, list.length];
+  while (low < high) {
+    const middle = Math.floor((low + high) / 2);
+    if (passes(list[middle])) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
 
 class ShownText {
   constructor(root) {
@@ -36,8 +55,8 @@ class ShownText {
   }
 
   rangeOf({ start, end }) {
-    const first = this.nodes.findLast((piece) => piece.start <= start);
-    const last = this.nodes.findLast((piece) => piece.start < end) ?? first;
+    const first = this.nodes[countLeading(this.nodes, (piece) => piece.start <= start) - 1];
+    const last = this.nodes[countLeading(this.nodes, (piece) => piece.start < end) - 1] ?? first;
     const range = new Range();
     range.setStart(first.node, Math.min(start - first.start, first.node.length));
     range.setEnd(last.node, Math.min(end - last.start, last.node.length));
@@ -64,8 +83,8 @@ class ShownText {
 
   get sentences() {
     return (this.knownSentences ??= this.blocks.flatMap(({ start, words }) => {
-      const ends = [...words.matchAll(SENTENCE_END)].map((end) => end.index + end[0].length);
-      const edges = [0, ...ends, words.length];
+      const stops = [...words.matchAll(STOP)].map((stop) => stop.index + stop[0].length);
+      const edges = [0, ...stops.filter((end) => !isAbbreviation(words, end)), words.length];
       return this.between(edges.map((edge) => start + edge)).flatMap((sentence) => this.inPieces(sentence));
     }));
   }

@@ -10,8 +10,10 @@ const KEPT_FOR = 30 * 24 * 3600 * 1000;
 // Several apps can share one host, under different paths.
 const STORAGE_PREFIX = `medreview unsent ${location.pathname} `;
 const unsent = new Map();
-let delivery = Promise.resolve([]);
-let deliveryTimer;
+const refused = new WeakSet();
+let lastRound = Promise.resolve();
+let nextRound, deliveryTimer;
+let isPaused = false;
 let canStore = true;
 
 const keyOf = ({ rater, audit, position }) => STORAGE_PREFIX + JSON.stringify([rater, audit, position]);
@@ -45,32 +47,54 @@ function deliverAfter(delay) {
   deliveryTimer = setTimeout(deliver, delay);
 }
 
-// Send this rater's work, after any that is on its way. Resolves to what arrived.
-function deliver(options = {}) {
+// Send this rater's work. One round is on its way at a time, and all who ask meanwhile share the next, so that
+// requests do not pile up on a network that hangs. Resolves to the work that the app has answered for.
+function deliver() {
   clearTimeout(deliveryTimer);
-  return (delivery = delivery.then(async () => {
-    const arrived = [];
-    let isCutOff = false;
-    for (const work of [...unsent.values()].filter(({ rater }) => rater === currentRater())) {
-      const reply = await ask("act/keep_draft", work, { signal: AbortSignal.timeout(DRAFT_PATIENCE), ...options });
-      isCutOff = !reply.status || reply.status >= 500;
-      if (isCutOff) break;
-      // What the app refuses is kept, and offered again at the next page.
-      if (reply.error) continue;
-      forget(work);
-      arrived.push(work);
-    }
-    if (isCutOff) deliverAfter(RETRY_DELAY);
-    view.querySelector("[data-cut-off]")?.toggleAttribute("hidden", !isCutOff);
-    return arrived;
-  }));
+  nextRound ??= lastRound.then(() => {
+    nextRound = undefined;
+    return sendRound();
+  });
+  return (lastRound = nextRound);
 }
 
-// Nothing is on its way once this resolves, and nothing is sent until `deliver` is next called.
+async function sendRound() {
+  const answered = [];
+  const waiting = [...unsent.values()].filter((work) => work.rater === currentRater() && !refused.has(work));
+  for (const work of waiting) {
+    if (isPaused) break;
+    const waited = Math.max(0, Date.now() - work.at) / 1000;
+    const options = { signal: AbortSignal.timeout(DRAFT_PATIENCE), keepalive: document.hidden };
+    const reply = await ask("act/keep_draft", { ...work, waited }, options);
+    const isCutOff = !reply.status || reply.status >= 500;
+    view.querySelector("[data-cut-off]")?.toggleAttribute("hidden", !isCutOff);
+    if (isCutOff) {
+      deliverAfter(RETRY_DELAY);
+      break;
+    }
+    if (reply.error) {
+      // It stays in the browser, and is offered again after an edit or a reload.
+      refused.add(work);
+      if (isRating() && keyOf(work) === keyOf(place())) complain(reply.error);
+      continue;
+    }
+    forget(work);
+    // The app has a message only where it has kept later work instead.
+    if (reply.message) say(reply.message);
+    answered.push({ key: keyOf(work), isOutdated: Boolean(reply.message) });
+  }
+  return answered;
+}
+
+// Nothing is on its way once this resolves, and nothing is sent until `resumeDelivery`.
 async function pauseDelivery() {
-  clearTimeout(deliveryTimer);
-  await delivery;
-  clearTimeout(deliveryTimer);
+  isPaused = true;
+  await lastRound;
+}
+
+function resumeDelivery() {
+  isPaused = false;
+  return deliver();
 }
 
 withStorage((storage) => {
@@ -82,5 +106,5 @@ withStorage((storage) => {
 });
 
 // A rater who closes the tab may go on at another device, so the last keys are sent at once.
-document.addEventListener("visibilitychange", () => deliver({ keepalive: document.hidden }));
+document.addEventListener("visibilitychange", deliver);
 addEventListener("beforeunload", (event) => !canStore && unsent.size && event.preventDefault());

@@ -43,8 +43,12 @@ def do_more(caller: Caller, fields: Fields) -> ViewReply:
 
 @action
 def keep_draft(caller: Caller, fields: Fields) -> ViewReply:
-    rating.keep_draft(caller, *_place(caller, fields), fields["form"], bool(fields.get("hunting")))
-    return ViewReply()
+    hunting, waited = bool(fields.get("hunting")), fields.get("waited", 0)
+    if rating.keep_draft(caller, *_place(caller, fields), fields["form"], hunting, waited):
+        return ViewReply()
+    return ViewReply(
+        message="This browser held older answers for an output. What you entered later, elsewhere, stays."
+    )
 
 
 @action
