@@ -43,9 +43,12 @@ def saved_tasks(caller: Caller) -> list[Definition]:
 
 @operation("admin")
 def starting_points(caller: Caller) -> dict[str, Definition]:
-    """What the editor can begin from: the example, a copy of each built-in task, and saved tasks."""
+    """What the editor can begin from: the example, a copy of each task that ships, and saved tasks."""
     example = own.read_definition(EXAMPLE)
     points = {EXAMPLE.name: example.but(data=Path(example.data or "").name)}
+    for name in catalogue.SHIPPED:
+        shipped = catalogue.shipped(name)
+        points[f"{name}.toml"] = shipped.but(name=f"my_{name}", data=Path(shipped.data or "").name)
     for name, task in catalogue.built_in().items():
         points[name] = Definition(
             name=f"my_{name}", base=name, guidance=task.rubric.guidance, dimensions=task.rubric.dimensions
@@ -100,7 +103,7 @@ def _table(caller: Caller, draft: TaskDraft) -> tuple[Table, bool]:
         return read_table(draft.upload), True
     origin = starting_points(caller).get(draft.began_from or "")
     if origin and data in (None, "", origin.data):
-        if draft.began_from == EXAMPLE.name:
+        if catalogue.is_task_file(draft.began_from or ""):
             return read_table(DATA / str(origin.data)), True
         saved = caller.db.get(SavedTask, name=draft.began_from)
         if saved and saved.rows:

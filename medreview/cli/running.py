@@ -36,7 +36,9 @@ Headers = Annotated[
 
 
 def run(
-    task: Annotated[str, typer.Argument(help="med_dialog, med_halt, a saved task or a task file.")],
+    task: Annotated[
+        str, typer.Argument(help="med_dialog, med_halt, clinical_note, a saved task or a task file.")
+    ],
     model: Annotated[
         list[str], Option("-m", "--model", help="A name, or provider:name. Repeat it for a run of each.")
     ],

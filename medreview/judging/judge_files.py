@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 import unicodedata
 from pathlib import Path
 
@@ -15,8 +14,7 @@ from medreview.models.baselines import find_rule
 from medreview.models.providers import RESERVED, request_fields
 from medreview.models.services import clean_url
 from medreview.records import PANEL, TUNED, Judge, JudgeFile, Recipe
-from medreview.tables.documents import open_file
-from medreview.tables.encoding import open_text
+from medreview.tables.toml_files import read_toml
 from medreview.text import text_digest
 
 JUDGE_SAMPLING = {"temperature": 0}
@@ -30,14 +28,9 @@ def is_judge_file(name: str) -> bool:
 
 
 def read_judge_file(path: Path) -> JudgeFile:
-    try:
-        with open_file(path) as stream:
-            if path.stat().st_size > _MOST_BYTES:
-                raise MedreviewError(f"{path.name} is over 5 MB, so it is no judge file. Choose another.")
-            with open_text(stream, path.name) as text:
-                fields = tomllib.loads(text.read())
-    except (ValueError, RecursionError) as error:
-        raise MedreviewError(f"{path.name} is not valid TOML ({error}). Mend it.") from error
+    if path.is_file() and path.stat().st_size > _MOST_BYTES:
+        raise MedreviewError(f"{path.name} is over 5 MB, so it is no judge file. Choose another.")
+    fields = read_toml(path)
     if any(name.lower() in ("key", "api_key") for name in fields):
         raise MedreviewError(
             f"{path.name} holds a key, which a judge file never may. Remove it, and put the name of the "

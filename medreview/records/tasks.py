@@ -70,7 +70,7 @@ class Item(Record):
     # None where the prompt is the task's template around `input`.
     prompt: list[Message] | None = None
     info: dict[str, Any] = {}
-    # The turns of an item that is a conversation. Empty for one that is a single text.
+    # The turns of an item that is a conversation. `input` holds them all as text.
     messages: list[Message] = []
 
 

@@ -16,8 +16,8 @@ from itertools import pairwise
 
 from markupsafe import Markup, escape
 
-from medreview.records import Mark, Message
-from medreview.render import structure
+from medreview.records import Mark
+from medreview.render import conversations, structure
 from medreview.render.structure import Turn
 
 _LONE_RETURN = re.compile(r"\r(?!\n)")
@@ -29,14 +29,15 @@ def marked(text: str, marks: Sequence[Mark] = (), which: str = "output") -> Mark
     return Markup(document.stretch(0, len(text)))
 
 
-def by_speaker(text: str, marks: Sequence[Mark] = (), messages: Sequence[Message] = ()) -> Markup:
+def by_speaker(text: str, marks: Sequence[Mark] = ()) -> Markup:
     """An item's input. One that is no conversation is a single block."""
-    json_turns = structure.json_turns(text)
-    turns = json_turns or _turns(text, messages)
+    chat_turns = conversations.turns(text) or structure.json_turns(text)
+    turns = chat_turns or structure.labelled_turns(text)
     if not turns:
         return Markup('<div class="text">{}</div>').format(marked(text, marks, "input"))
     document = _Document(text, [mark for mark in marks if mark.text == "input"], [])
-    between = "<span hidden>{}</span>" if json_turns else '<div class="text">{}</div>'
+    # Between a chat's turns there is only its own markup.
+    between = "<span hidden>{}</span>" if chat_turns else '<div class="text">{}</div>'
     parts, reached = [], 0
     for turn in turns:
         if reached < turn.start:
@@ -46,14 +47,6 @@ def by_speaker(text: str, marks: Sequence[Mark] = (), messages: Sequence[Message
     if reached < len(text):
         parts.append(between.format(document.stretch(reached, len(text))))
     return Markup("".join(parts))
-
-
-def _turns(text: str, messages: Sequence[Message]) -> list[Turn]:
-    """The text's own labels, unless the messages show that they divide it wrongly."""
-    labelled = structure.labelled_turns(text)
-    if len(labelled) == len(messages):
-        return labelled
-    return structure.message_turns(text, messages) or labelled
 
 
 class _Document:

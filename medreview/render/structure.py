@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
@@ -70,18 +69,6 @@ def labelled_turns(text: str) -> list[Turn]:
         Turn(speaker, label.start(), label.end(), end)
         for speaker, label, end in zip(speakers, labels, ends, strict=True)
     ]
-
-
-def message_turns(text: str, messages: Sequence[Message]) -> list[Turn]:
-    """Empty unless the text holds every message, in order."""
-    turns, start = [], 0
-    for message in messages:
-        said = text.find(message.content, start)
-        if said < 0:
-            return []
-        turns.append(Turn(message.role, start, said, said + len(message.content)))
-        start = turns[-1].end
-    return turns
 
 
 def json_turns(text: str) -> list[Turn]:

@@ -183,4 +183,10 @@ def draw_sample(items: Iterable[Item], choice: TaskChoice) -> list[Item]:
 def prompt_for(task: TaskSpec, item: Item) -> list[Message]:
     if item.prompt is not None:
         return item.prompt
+    if item.messages:
+        first, *rest = item.messages
+        if first.role == "system":  # Many models take only one system message.
+            content = "\n\n".join(message.content for message in [*task.preamble, first])
+            return [first.but(content=content), *rest]
+        return [*task.preamble, *item.messages]
     return [*task.preamble, Message(role="user", content=fill(task.prompt, {"input": item.input}))]

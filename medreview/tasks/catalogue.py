@@ -8,12 +8,17 @@ from pathlib import Path
 from medreview.errors import MedreviewError, plain_errors
 from medreview.judging.prompt import DEFAULT_PROMPT, full_template
 from medreview.records import Item, Labels, Output, Rubric, SavedTask, TaskSpec
+from medreview.settings import DATA
 from medreview.store import task_queries
 from medreview.store.database import Database
 from medreview.tables.table import Table
 from medreview.tasks import builtin, own
-from medreview.tasks.base import SAMPLE, Loaded, Task, TaskChoice
+from medreview.tasks.base import SAMPLE, SAMPLE_SOURCE, Loaded, Task, TaskChoice
 from medreview.text import listing
+
+# The task files in `data/` that go by their names, with their titles. Each one's own data is a sample.
+# A saved task of the same name comes first, since it may be older than the file.
+SHIPPED = {"clinical_note": "Clinical note: write up a visit"}
 
 
 @cache
@@ -37,7 +42,14 @@ def is_task_file(name: str) -> bool:
 
 def load(db: Database, choice: TaskChoice) -> Loaded:
     definition, copy = _find(db, choice.name)
+    if choice.name in SHIPPED and choice.data in (None, SAMPLE) and not db.count(SavedTask, name=choice.name):
+        loaded = load_defined(definition, choice.but(data=None))
+        return loaded._replace(spec=loaded.spec.but(source=SAMPLE_SOURCE, is_public=True))
     return load_defined(definition, choice, copy)
+
+
+def shipped(name: str) -> own.Definition:
+    return own.read_definition(DATA / f"{name}.toml")
 
 
 def _find(db: Database, name: str) -> tuple[own.Definition, Table | None]:
@@ -47,7 +59,9 @@ def _find(db: Database, name: str) -> tuple[own.Definition, Table | None]:
         return own.read_definition(Path(name)), None
     if saved := db.get(SavedTask, name=name):
         return own.define(saved.definition), own.copy_in(saved)
-    names = listing([*built_in(), *task_queries.saved_task_definitions(db)])
+    if name in SHIPPED:
+        return shipped(name), None
+    names = listing([*built_in(), *SHIPPED, *task_queries.saved_task_definitions(db)])
     raise MedreviewError(f"There is no task {name!r}. Use one of {names}, or a task file ending in .toml.")
 
 
@@ -129,6 +143,6 @@ def judging_of(db: Database, name: str) -> TaskSpec:
         name=definition.name,
         judge_prompt=full_template(definition.judge_prompt or DEFAULT_PROMPT),
         rubric=definition.rubric(base.rubric if base else Rubric(dimensions=[])),
-        labels=base.labels if base else Labels(),
+        labels=base.labels if base else definition.labels or Labels(),
         has_answer_key=bool(base and base.grade),
     )

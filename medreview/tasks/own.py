@@ -1,18 +1,16 @@
 """A team's own task: a table, a prompt and a rubric, or a built-in task with some of those changed."""
 
-import tomllib
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import model_validator
 
 from medreview.errors import MedreviewError, plain_errors
-from medreview.records import Dimension, Item, Name, Record, Rubric, SavedTask, TaskSpec
+from medreview.records import Dimension, Item, Labels, Name, Record, Rubric, SavedTask, TaskSpec
 from medreview.settings import absolute
-from medreview.tables.documents import open_file
-from medreview.tables.encoding import open_text
 from medreview.tables.read import read_table
 from medreview.tables.table import Table
+from medreview.tables.toml_files import read_toml
 from medreview.tasks import downloads
 from medreview.tasks.base import (
     SAMPLE,
@@ -24,6 +22,7 @@ from medreview.tasks.base import (
     identify,
     read_items,
 )
+from medreview.tasks.messages import input_of, to_answer
 from medreview.text import fill, listing, placeholders
 
 _FILE_ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet", ".txt")
@@ -42,6 +41,7 @@ class Definition(Record):
     system_prompt: str | None = None
     reference: str | None = None
     subset: str | None = None
+    labels: Labels | None = None
     guidance: str | None = None
     judge_prompt: str | None = None
     dimensions: list[Dimension] = []
@@ -52,6 +52,8 @@ class Definition(Record):
             raise ValueError(
                 "a task with a base takes its data and prompt from it; change system_prompt instead"
             )
+        if self.base and self.labels:
+            raise ValueError("a task with a base takes its labels from it; leave them out")
         if not self.base and not self.dimensions:
             raise ValueError("a task needs at least one dimension")
         if not self.base and not placeholders(self.prompt):
@@ -70,11 +72,7 @@ def define(fields: dict[str, Any], name: str = "The task") -> Definition:
 
 
 def read_definition(path: Path) -> Definition:
-    try:
-        with open_file(path) as stream, open_text(stream, path.name) as text:
-            definition = define(tomllib.loads(text.read()), path.name)
-    except (ValueError, RecursionError) as error:
-        raise MedreviewError(f"{path.name} is not valid TOML ({error}). Mend it.") from error
+    definition = define(read_toml(path), path.name)
     data = definition.data
     if data and (data.lower().endswith(_FILE_ENDINGS) or (path.parent / data).exists()):
         return definition.but(
@@ -96,11 +94,16 @@ def load(definition: Definition, choice: TaskChoice, at_hand: Table | None) -> L
         raise MedreviewError(
             f"The prompt holds the reference, {{{reference}}}, and so gives it away. Take it out."
         )
-    references, ids = cells(table, reference), cells(table, table.find("id"))
+    references, ids = cells(table, reference), cells(table, table.find("id", "encounter_id"))
     subsets = cells(table, definition.subset and table.require(definition.subset))
+    # A list of messages is sent as messages only where the prompt adds no words of its own.
+    is_whole_prompt = fill(definition.prompt, dict.fromkeys(columns, "{}")).strip() == "{}"
 
     def build(index: int) -> Item:
-        row = table.rows[index]
+        given = {column: table.rows[index][column] for column in columns.values()}
+        messages = to_answer(*given.values()) if is_whole_prompt else []
+        row = {column: input_of(cell)["input"] for column, cell in given.items()}
+        filled = fill(definition.prompt, {name: row[column] for name, column in columns.items()})
         # From the data alone, so that runs with two wordings of the prompt can be compared.
         text = "\n".join(row[column] for column in sorted(set(columns.values())))
         if not text.strip():
@@ -109,7 +112,8 @@ def load(definition: Definition, choice: TaskChoice, at_hand: Table | None) -> L
             **identify(text, references[index].strip()),
             source_id=ids[index].strip() or str(index),
             subset=subsets[index].strip(),
-            input=fill(definition.prompt, {name: row[column] for name, column in columns.items()}),
+            input=text if messages else filled,
+            messages=messages,
             reference=references[index],
             info={"index": index},
         )
@@ -121,6 +125,7 @@ def load(definition: Definition, choice: TaskChoice, at_hand: Table | None) -> L
         options={"template": definition.prompt},
         preamble=choice.system(),
         prompt="{input}",
+        labels=definition.labels or Labels(),
         rubric=definition.rubric(Rubric(dimensions=[])),
     )
     return Loaded(spec, draw_sample(items, choice), skipped, len(items))

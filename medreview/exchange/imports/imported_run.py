@@ -56,6 +56,8 @@ class ImportedRun:
     adjudications: list[Adjudication] = field(default_factory=list)
     # A judge's id and an output's, wherever the output's dialogue taught the judge.
     taught: set[tuple[str, str]] = field(default_factory=set)
+    # Sentences for the preview: what was left out, and what had to be assumed.
+    notices: list[str] = field(default_factory=list)
 
     @property
     def parts(self) -> tuple[Sequence[Record], ...]:

@@ -10,34 +10,45 @@ from typing import Any
 from pydantic import ValidationError
 
 from medreview.errors import MedreviewError, explain
+from medreview.exchange.imports import saved_judges
 from medreview.exchange.imports.imported_run import ImportedRun, new_run, task_with, writer_name
 from medreview.exchange.imports.request import ImportRequest
 from medreview.exchange.imports.saved_runs import OWN, Saved
-from medreview.judging.judge import to_judgment
 from medreview.models.base import Reply
 from medreview.models.replies import read_reply
-from medreview.records import PANEL, TUNED, Item, Judgment, Message, Output, TaskSpec, output_id
-from medreview.tables.table import Table
+from medreview.records import Item, Judgment, Message, Output, TaskSpec, output_id
+from medreview.render import conversations
+from medreview.tables.table import Table, fold
 from medreview.tasks.base import cells, distinct_keys, identify
 from medreview.tasks.catalogue import built_in
+from medreview.tasks.messages import is_all_text, read_messages
+from medreview.text import count, listing
 
 Row = dict[str, Any]
 
-_LONGEST_ERROR = 600
 # The keys of `info` that an export adds to the item's own.
 _ADDED_INFO = ("id", "subset", "conversation", "reference_response", "judge_feedback")
+_INSTRUCTING = ("system", "developer")
 
 
 def read_results(saved: Saved, request: ImportRequest, chosen: TaskSpec | None) -> ImportedRun:
     order = _order(saved.table)
-    with _reading(saved, order[0]) as first:
-        task = _own_task(first, chosen) if OWN in first else _task(first, saved.task, chosen)
+    rows = []
+    for index in order:
+        with _reading(saved, index):
+            rows.append(_parsed(saved, index))
+            saved_judges.entries(rows[-1])  # A row whose `info` is no object is refused here, by its number.
+    first = rows[0]
+    with _reading(saved, order[0]):
+        task, is_judged = (
+            (_own_task(first, chosen), True) if OWN in first else _task(rows, saved.task, chosen)
+        )
         imported = ImportedRun(new_run(request, task, saved.model or first.get("model"), 0))
     items: dict[object, Item] = {}
     rollouts: Counter[int] = Counter()
-    for index in order:
-        with _reading(saved, index) as row:
-            item = _item(row, imported.run.id, len(items))
+    for index, row in zip(order, rows, strict=True):
+        with _reading(saved, index):
+            item = _item(row, saved.task, imported.run.id, len(items))
             item = items.setdefault((row.get("example_id") or row.get("id") or index, item.key), item)
             rollout = rollouts[item.position]
             rollouts[item.position] += 1
@@ -52,12 +63,15 @@ def read_results(saved: Saved, request: ImportRequest, chosen: TaskSpec | None) 
             imported.outputs.append(output)
             if OWN in row:
                 imported.judgments += _own_judgments(imported, row, output)
-            elif output.status == "ok" and not task.grader:
-                imported.judgments += _judgments(imported, row, item, output, saved.judge)
+            elif output.status == "ok" and is_judged:
+                imported.judgments += saved_judges.judgments(imported, row, item, output, saved.judge)
     imported.items = distinct_keys(items.values())
     if len(models := {output.model for output in imported.outputs}) > 1:
         imported.run = imported.run.but(writer=imported.run.writer.but(name=writer_name(models)))
     imported.run = imported.run.but(items=len(items), rollouts=max(rollouts.values()))
+    if OWN not in first:
+        imported.notices += [*_about_rubric(imported, chosen), *saved_judges.notices(imported, rows)]
+        imported.notices += _about_prompts(imported.items, rows)
     return imported
 
 
@@ -70,19 +84,24 @@ def _order(table: Table) -> list[int]:
     return sorted(range(len(ids)), key=lambda row: (len(items[row]), items[row], len(ids[row]), ids[row]))
 
 
+def _parsed(saved: Saved, index: int) -> Row:
+    """A row with its nested values parsed and its keys blanked."""
+    row: Row = {}
+    for name, cell in saved.table.rows[index].items():
+        text = saved.without_secrets(cell)
+        nested = name in ("info", "metrics", OWN) and text.startswith("{")
+        listed = name in ("prompt", "completion") and re.match(r"\[\s*[{\]]", text)
+        row[name] = json.loads(text) if nested or listed else text
+    reward = saved.table.number(index, "reward") if "reward" in row else None
+    return row | {"info": row.get("info") or {}, "reward": reward}
+
+
 @contextmanager
-def _reading(saved: Saved, index: int) -> Iterator[Row]:
-    """A row with its nested values parsed and its keys blanked. Whatever goes wrong with it names it."""
+def _reading(saved: Saved, index: int) -> Iterator[None]:
+    """Whatever goes wrong with a row names it."""
     table = saved.table
     try:
-        row: Row = {}
-        for name, cell in table.rows[index].items():
-            text = saved.without_secrets(cell)
-            nested = name in ("info", "metrics", OWN) and text.startswith("{")
-            listed = name in ("prompt", "completion") and re.match(r"\[\s*[{\]]", text)
-            row[name] = json.loads(text) if nested or listed else text
-        reward = table.number(index, "reward") if "reward" in row else None
-        yield row | {"info": row.get("info") or {}, "reward": reward}
+        yield
     except ValidationError as error:
         raise MedreviewError(
             f"{table.where(index)} is not a result ({explain(error)}) Export the run again."
@@ -93,12 +112,31 @@ def _reading(saved: Saved, index: int) -> Iterator[Row]:
         ) from error
 
 
-def _task(first: Row, name: str, chosen: TaskSpec | None) -> TaskSpec:
-    if name == "med_dialog" or (not name and "conversation" in first["info"]):
-        return chosen or task_with("med_dialog", built_in()["med_dialog"].rubric.dimensions)
-    # We did not prompt it, so its own grade stands. Its explanations can still be judged and rated.
-    judging = chosen or task_with("med_halt", built_in()["med_halt"].rubric.dimensions)
-    return judging.but(name=name or "imported", grader="imported")
+def _task(rows: list[Row], name: str, chosen: TaskSpec | None) -> tuple[TaskSpec, bool]:
+    """The task, and whether the saved judges' scores can be read on its rubric."""
+    if name == "med_dialog" or (not name and "conversation" in rows[0]["info"]):
+        return chosen or task_with("med_dialog", built_in()["med_dialog"].rubric.dimensions), True
+    if chosen:
+        scored = set(map(fold, saved_judges.scored_names(rows)))
+        judging, is_judged = chosen, any(fold(d.name) in scored for d in chosen.rubric.dimensions)
+    elif dimensions := saved_judges.scored_dimensions(rows):
+        judging, is_judged = task_with("imported", dimensions), True
+    else:
+        # With no judges, its explanations can still be judged and rated.
+        judging, is_judged = task_with("med_halt", built_in()["med_halt"].rubric.dimensions), False
+    # We did not prompt it, so its own grade stands.
+    return judging.but(name=name or "imported", grader="imported"), is_judged
+
+
+def _about_rubric(imported: ImportedRun, chosen: TaskSpec | None) -> Iterator[str]:
+    task = imported.run.task
+    if imported.judgments and task.grader and not chosen:
+        low, high = task.rubric.dimensions[0].scale
+        yield (
+            f"The run does not say what its judges were asked. Their scores of "
+            f"{listing(d.name for d in task.rubric.dimensions)} are taken to be from {low} to {high}, with "
+            "higher better. For another scale, or for questions to rate by, choose a task."
+        )
 
 
 def _own_task(first: Row, chosen: TaskSpec | None) -> TaskSpec:
@@ -107,7 +145,7 @@ def _own_task(first: Row, chosen: TaskSpec | None) -> TaskSpec:
         exported.name, exported.rubric.dimensions, exported if exported.judge_prompt else None
     )
     ours, theirs = ({d.name: d.scale for d in task.rubric.dimensions} for task in (exported, judging))
-    if ours != theirs and _verdicts(first):
+    if ours != theirs and saved_judges.entries(first):
         raise MedreviewError(
             f"These results were judged on another rubric than that of {judging.name}. Leave the task out."
         )
@@ -130,20 +168,30 @@ def _last_turn(row: Row) -> Row:
     return next((turn for turn in turns if turn["role"] == "assistant"), {"content": None})
 
 
-def _item(row: Row, run_id: str, position: int) -> Item:
+def _item(row: Row, task_name: str, run_id: str, position: int) -> Item:
     info, subset = row["info"], str(row["info"].get("subset") or "")
     prompt = [
         Message(role=turn["role"], content=turn["content"] or "") for turn in _turns(row["prompt"], "user")
     ]
     if OWN in row:
         text, reference = row["question"], row["answer"]
+        messages = conversations.from_text(text)
         names = {name: row[OWN][name] for name in ("key", "dialogue")}
         kept = {name: value for name, value in info.items() if name not in _ADDED_INFO and value is not None}
     else:
         asked = next((message.content for message in reversed(prompt) if message.role == "user"), "")
-        text = info.get("conversation") or row.get("question") or asked
+        stated = info.get("conversation") if isinstance(info.get("conversation"), str) else ""
+        text = stated or row.get("question") or asked
+        # Where the task is known to ask one question, the turns before it are worked examples.
+        opening, later = ([], []) if stated or task_name in built_in() else _before_reply(row)
         reference = info.get("reference_response") or row.get("answer", "")
+        text = conversations.as_text(opening) if _is_conversation(opening) else text
         names = identify(text, reference.strip(), subset)
+        messages = opening + later if _is_conversation(opening + later) else []
+        if messages and later:
+            # Each rollout went its own way, and so is an item. Those with one opening stay one dialogue.
+            text = conversations.as_text(messages)
+            names["key"] = identify(text, reference.strip(), subset)["key"]
         kept = {"index": info["index"]} if isinstance(info.get("index"), int) else {}
     source_ids = (info.get("id"), row.get("example_id"), row.get("id"), position)
     return Item(
@@ -153,16 +201,47 @@ def _item(row: Row, run_id: str, position: int) -> Item:
         source_id=next(str(given) for given in source_ids if given not in (None, "")),
         subset=subset,
         input=text,
+        messages=messages,
         reference=reference,
         prompt=prompt,
         info=kept,
     )
 
 
+def _before_reply(row: Row) -> tuple[list[Message], list[Message]]:
+    """The messages of the prompt, and those of the completion that came before the model's last."""
+    prompt, completion = (
+        row[name] if isinstance(row[name], list) else [] for name in ("prompt", "completion")
+    )
+    last = max((at for at, turn in enumerate(completion) if turn["role"] == "assistant"), default=0)
+    opening = prompt or _turns(row["prompt"], "user")
+    return read_messages([{"content": None} | turn for turn in opening]), read_messages(completion[:last])
+
+
+def _is_conversation(messages: list[Message]) -> bool:
+    return sum(message.role not in _INSTRUCTING for message in messages) > 1
+
+
+def _about_prompts(items: list[Item], rows: list[Row]) -> Iterator[str]:
+    """What the model was given, and judges and clinicians will not be shown."""
+    instructions = {
+        tuple(message.content for message in item.prompt or [] if message.role in _INSTRUCTING)
+        for item in items
+        if not item.messages
+    }
+    if len(instructions) > 1:
+        yield "The system message differs between items. Judges and clinicians see the question without it."
+    prompts = [row["prompt"] for row in rows if isinstance(row["prompt"], list)]
+    if partial := sum(
+        not all(is_all_text({"content": t.get("content")}) for t in turns) for turns in prompts
+    ):
+        yield f"Images and other parts that are not text are left out of {count(partial, 'prompt')}."
+
+
 def _reply(row: Row, task: TaskSpec) -> Row:
     last = _last_turn(row)
     if row.get("error") and not last["content"]:
-        return Reply("failed", error=row["error"][:_LONGEST_ERROR])._asdict()
+        return Reply("failed", error=row["error"][: saved_judges.LONGEST_ERROR])._asdict()
     finish = "length" if row.get("is_truncated") == "true" else "stop"
     marks = ["source_reward", "reward"] if task.grader else ["source_reward"]
     grade = {} if row["reward"] is None else dict.fromkeys(marks, row["reward"])
@@ -185,34 +264,9 @@ def _own_reply(row: Row, task: TaskSpec) -> Row:
     }
 
 
-def _verdicts(row: Row) -> list[Row]:
-    """Each judge's entry. The older form has one judge, and no name for it."""
-    rounds = row["info"].get("judge_feedback") or [{"judges": []}]
-    # Rollouts that shared one `info` carry each other's feedback too. The reward tells which is whose.
-    feedback = next(
-        (attempt for attempt in reversed(rounds) if attempt.get("score") == row["reward"]), rounds[-1]
-    )
-    return list(feedback["judges"]) if "judges" in feedback else [{"raw": feedback.get("raw_judge")}]
-
-
-def _judgments(
-    imported: ImportedRun, row: Row, item: Item, output: Output, unnamed: str
-) -> Iterator[Judgment]:
-    """The stored scores count an unreadable reply as 0, so the raw replies are read again."""
-    names = Counter([PANEL, TUNED])
-    for entry in _verdicts(row):
-        name = str(entry.get("model") or unnamed or "judge")
-        names[name] += 1
-        raw = None if entry.get("raw") == "None" else entry.get("raw")
-        failed = not raw and entry.get("error")
-        reply = Reply("failed", error=str(entry["error"])[:_LONGEST_ERROR]) if failed else read_reply(raw)
-        judge = imported.judge_id(name if names[name] == 1 else f"{name} ({names[name]})")
-        yield to_judgment(reply, judge, imported.run.task.rubric, item, output)
-
-
 def _own_judgments(imported: ImportedRun, row: Row, output: Output) -> Iterator[Judgment]:
     scales = {dimension.name: dimension.scale for dimension in imported.run.task.rubric.dimensions}
-    for entry in _verdicts(row):
+    for entry in saved_judges.entries(row):
         judge = imported.judge_id(entry["model"])
         if entry.get("taught"):
             imported.taught.add((judge, output.id))

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from medreview.errors import MedreviewError
 from medreview.tables.documents import parse_json, parse_json_lines, read_bytes, read_zip
-from medreview.tables.table import Table
+from medreview.tables.table import Table, fold
+from medreview.tasks.catalogue import built_in
 
 RESULTS, METADATA = "results.jsonl", "metadata.json"
 # The column by which our own export of results is known.
@@ -54,7 +55,10 @@ def saved_runs(path: Path) -> list[Saved]:
         found_in_zip = [name for name in files if name.name == RESULTS]
         runs = [_saved(_table(files[name]), files.get(name.with_name(METADATA))) for name in found_in_zip]
     if not runs:
-        raise MedreviewError(f"{path.name} holds no {RESULTS}. Choose the folder of a saved run, or a table.")
+        raise MedreviewError(
+            f"{path.name} holds no {RESULTS}. Choose the folder of a saved run, or a table. "
+            "The traces.jsonl that newer versions of verifiers save cannot be read."
+        )
     return runs
 
 
@@ -81,11 +85,17 @@ def _saved(table: Table, content: bytes | None) -> Saved:
     judge = arguments.get("judge_model") if isinstance(arguments, dict) else None
     return Saved(
         table,
-        task=str(metadata.get("env_id") or metadata.get("env") or "").replace("-", "_"),
+        task=_task_name(str(metadata.get("env_id") or metadata.get("env") or "")),
         model=str(metadata.get("model") or ""),
         judge=judge if isinstance(judge, str) else "",
         secrets=tuple(sorted(_secrets(metadata), key=len, reverse=True)),
     )
+
+
+def _task_name(environment: str) -> str:
+    """A built-in task is known under any owner and version, as in `medarc/med-dialog@0.1.0`."""
+    plain = fold(environment.rpartition("/")[2].partition("@")[0])
+    return next((name for name in built_in() if fold(name) == plain), environment.replace("-", "_"))
 
 
 def _secrets(value: Any, is_secret: bool = False) -> Iterator[str]:

@@ -27,6 +27,7 @@ from medreview.tasks.base import (
     missing_column,
     read_items,
 )
+from medreview.tasks.messages import input_of
 from medreview.text import listing
 
 HUB = "lighteval/med_dialog"
@@ -166,14 +167,15 @@ def _items(table: Table, subset: str, in_split: set[int] | None) -> tuple[list[I
         if in_split is not None and index not in in_split:
             return None
         row = table.rows[index]
-        if not row[src].strip():
+        text = input_of(row[src])["input"]
+        if not text.strip():
             raise Unusable("The conversation is empty.")
         name = subsets[index].strip()
         return Item(
-            **identify(row[src], row[tgt].strip(), name),
+            **identify(text, row[tgt].strip(), name),
             source_id=ids[index].strip() or str(index),
             subset=name,
-            input=row[src],
+            input=text,
             reference=row[tgt],
             info={"index": index},
         )

@@ -9,7 +9,7 @@ from medreview.api.access import Caller
 from medreview.errors import MedreviewError
 from medreview.jobs.plan import Launch
 from medreview.tasks.base import SAMPLE, TaskChoice
-from medreview.tasks.catalogue import built_in
+from medreview.tasks.catalogue import SHIPPED, built_in
 from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html, note, redirect
 from medreview.ui.pages.models import ModelPicker, price_box
 from medreview.ui.pages.options import OptionControls
@@ -97,7 +97,7 @@ class LaunchForm(FormPage):
         return render("heading", title=self.title, lead=lead)
 
     def fill(self, caller: Caller, query: Query) -> Updates:
-        titles = {name: task.title for name, task in built_in().items()}
+        titles = {name: task.title for name, task in built_in().items()} | SHIPPED
         titles |= {task.name: f"{task.name} (your own)" for task in tasks.saved_tasks(caller)}
         updates = self.models.fill(caller)
         updates[self.tasks_link] = render("launch_tasks")

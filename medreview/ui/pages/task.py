@@ -14,7 +14,7 @@ from medreview.api.access import Caller
 from medreview.api.tasks import EXAMPLE, TaskDraft
 from medreview.errors import MedreviewError
 from medreview.records.rubrics import MOST_DIMENSIONS
-from medreview.tasks.catalogue import built_in
+from medreview.tasks.catalogue import SHIPPED, built_in, is_task_file
 from medreview.tasks.downloads import is_hub_id
 from medreview.tasks.own import Definition
 from medreview.text import listing
@@ -98,11 +98,12 @@ class TaskForm(FormPage):
         saved, origin = tasks.saved_tasks(caller), _origin(query)
         if origin == EXAMPLE.name:
             editing = "A new task, from the example"
-        elif origin in built_in() or "copy" in query:
+        elif origin in built_in() or is_task_file(origin) or "copy" in query:
             editing = f"A new task, from {origin}"
         else:
             editing = f"Edit {origin}"
         starts = {EXAMPLE.name: "The example"} | {name: f"A copy of {name}" for name in built_in()}
+        starts |= {f"{name}.toml": f"A copy of {name}" for name in SHIPPED}
         return render("tasks", saved=saved, editing=editing, starts=starts, message=message)
 
     def fill(self, caller: Caller, query: Query) -> Updates:
@@ -208,6 +209,7 @@ class TaskForm(FormPage):
             "prompt": form[self.prompt] or "",
             "reference": form[self.reference] or None,
             "subset": form[self.subset] or None,
+            "labels": start.labels and start.labels.model_dump(),
         }
 
     def _hub_fields(self, form: Submission) -> dict[str, str]:
