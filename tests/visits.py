@@ -29,7 +29,7 @@ def written_visits(cli, folder, models=3, visits=1):
                 [f"{TRANSCRIPT} {visit}", f"{NOTE} {model}", "A swollen knee."] for visit in range(visits)
             ]
             csv.writer(file).writerows([["input", "output", "reference"], *rows])
-        runs.append(_imported(cli, folder / f"{model}.csv", f"CANARY-{model}"))
+        runs.append(_imported(cli, folder / f"{model}.csv", f"CANARY-{model}", "med_dialog"))
     return runs
 
 
@@ -38,10 +38,17 @@ def aci_bench(cli):
     chat = ("--column=input=Dialogues", "--column=reference=Reference Summaries")
     columns = {"bart": ("--column=input=dialogue",), "chatgpt": chat, "gpt4": chat}
     return [
-        _imported(cli, public(f"aci_bench/{model}.csv"), f"CANARY-{model}", "--column=output=note", *flags)
+        _imported(
+            cli,
+            public(f"aci_bench/{model}.csv"),
+            f"CANARY-{model}",
+            "clinical_note",
+            "--column=output=note",
+            *flags,
+        )
         for model, flags in reversed(columns.items())
     ]
 
 
-def _imported(cli, path, model, *flags):
-    return cli("import", path, "--model", model, "--task", "med_dialog", "--json", *flags).json["run"]
+def _imported(cli, path, model, task, *flags):
+    return cli("import", path, "--model", model, "--task", task, "--json", *flags).json["run"]

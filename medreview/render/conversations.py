@@ -21,7 +21,7 @@ from medreview.render.structure import Turn
 
 ROLE = r"\w[\w .'-]{0,39}"
 _LABEL = re.compile(rf"(?:\A|(?<=\n\n))\[({ROLE})\]\n")
-# Any name in brackets on a line of its own, or a chat role as chat formats write it: `Assistant:`, `<|user|>`.
+# Any name in brackets on a line of its own, or a role as chat formats write it: `Assistant:`, `<|user|>`.
 # Signs in front are passed over, so a line that is quoted already gets one more `> ` and comes back whole.
 _POSING = re.compile(
     rf"\W*(?:\[{ROLE}\]\W*\Z|(?:system|developer|user|human|assistant|tool)\b[^\w:\]>]*(?:[:\]>]|\Z))", re.I

@@ -29,11 +29,11 @@ class ItemInput(TypedDict):
 def input_of(cell: str) -> ItemInput:
     """What a table's input cell gives an item. A cell that is no list of messages stays as it is."""
     if messages := _messages_in(cell):
-        return conversation(messages)
+        return _conversation(messages)
     return {"input": cell, "messages": conversations.from_text(cell)}
 
 
-def conversation(messages: list[Message]) -> ItemInput:
+def _conversation(messages: list[Message]) -> ItemInput:
     """A lone question is its own text, and so the same item as that question in a plain cell."""
     if [message.role for message in messages] == ["user"]:
         return {"input": messages[0].content, "messages": []}
@@ -47,13 +47,13 @@ def to_answer(cell: str) -> list[Message]:
     messages = _messages_in(cell)
     if not messages:
         raise Unusable("Its list of messages is cut off, or has one without a role or a content.")
-    if not all(map(is_all_text, _parsed(cell))):
+    if any(has_other_parts(turn) or turn.get("tool_calls") for turn in _parsed(cell)):
         raise Unusable("Its messages hold an image, a tool call or another part that is not text.")
     if not {message.role for message in messages} <= _CHAT_ROLES:
         return []  # No model takes turns as "doctor" or "patient".
     if messages[-1].role != "user" or not messages[-1].content.strip():
         raise Unusable("Its messages do not end with the user's words, so there is nothing to answer.")
-    return conversation(messages)["messages"]
+    return _conversation(messages)["messages"]
 
 
 def read_messages(turns: Sequence[dict[str, Any]]) -> list[Message]:
@@ -61,9 +61,9 @@ def read_messages(turns: Sequence[dict[str, Any]]) -> list[Message]:
     return [Message(role=_role(turn), content=storable(_content(turn))) for turn in turns]
 
 
-def is_all_text(turn: dict[str, Any]) -> bool:
-    parts = turn["content"] if isinstance(turn.get("content"), list) else []
-    return not turn.get("tool_calls") and all("text" in part for part in parts)
+def has_other_parts(turn: dict[str, Any]) -> bool:
+    """Whether a message holds more than text, such as an image."""
+    return isinstance(turn.get("content"), list) and not all("text" in part for part in turn["content"])
 
 
 def _looks_like_messages(cell: str) -> bool:

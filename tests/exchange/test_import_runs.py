@@ -4,8 +4,11 @@ import shutil
 import pytest
 
 from medreview.api import files
+from medreview.exchange.imports.read_results import read_results
 from medreview.exchange.imports.request import ImportRequest
+from medreview.exchange.imports.saved_runs import saved_runs
 from medreview.records import Item, Judgment, Output
+from medreview.tasks.catalogue import judging_of
 from tests.endpoint import verdict
 from tests.store.helpers import content, form, judge_id, rate
 
@@ -90,6 +93,67 @@ def test_another_task_keeps_its_own_grade(cli, saved):
     rows = [{"id": i, "prompt": f"Q{i}", "completion": "A", "answer": "A", "reward": i % 2} for i in range(4)]
     summary = cli("import", saved(rows, env_id=None, env="med-qa"), "--json").json
     assert (summary["task"], summary["metrics"]["reward"]["value"]) == ("med_qa", 0.5)
+
+
+def read(folder, task=None):
+    return read_results(saved_runs(folder)[0], ImportRequest(path=folder), task)
+
+
+def scored(**scores):
+    """One judge's feedback, as the benchmarks that score dimensions save it."""
+    cells = {name: {"score": score} for name, score in scores.items()}
+    return [{"score": 0.5, "judges": [{"model": "a", "raw": json.dumps(cells), "scores": cells}]}]
+
+
+@pytest.mark.parametrize("name", ["medarc/med_dialog", "medarc/med-dialog@0.1.2"])
+def test_an_owner_or_a_version_makes_no_other_task(saved, name):
+    rows = [result(0, panel(verdict(5, 4, 3)))]
+    owned = read(saved(rows, "owned", env_id=name))
+    assert (owned.run.task.name, owned.fingerprint()) == ("med_dialog", read(saved(rows)).fingerprint())
+
+
+@pytest.mark.parametrize(
+    ("feedback", "scores"),
+    [
+        (scored(safety=2, tone=5), {"safety": 2, "tone": 5}),
+        ([{"scores": {"safety": {"score": 4}}, "raw_judge": '{"safety": 4}'}], {"safety": 4}),
+        ([{"scores": {"safety": 3}}], {"safety": 3}),
+        ([{"score": 0.5, "judges": [{"model": "a", "raw": "No.", "score": 0.0}]}], {"verdict": 0}),
+        ([{"raw_judge": "Yes.", "is_correct": True}], {"verdict": 1}),
+    ],
+)
+def test_another_benchmarks_judges_are_read_beside_its_own_reward(cli, saved, admin, feedback, scores):
+    folder = saved([result(0, feedback)], env_id="medarc/aci_bench")
+    assert cli("import", folder, "--json").json["metrics"]["reward"]["value"] == 0.5
+    assert [(j.status, j.scores) for j in admin.db.find(Judgment)] == [("ok", scores)]
+    assert "are taken to be from" in read(folder).notices[0]
+
+
+@pytest.mark.parametrize(
+    ("row", "said"),
+    [
+        (result(0, scored(safety=9)), "It scores safety. To read it, choose a task"),
+        (result(0, scored(safety=1)), "It scores safety"),
+        (result(0, [{"score": 1, "raw_judge": "#score: 1"}]), "Its form is not known"),
+        (result(0, [{"raw_judge": "Yes", "is_correct": True}, {"raw_judge": "No"}]), "several verdicts"),
+        (result(0, "Good"), "names no judge"),
+        (result(0, scored(safety=4), is_truncated=True), "1 empty or cut-off output"),
+        (result(0, [], metrics={"judge_reward": 1}), "left out: judge_reward"),
+        (result(0, []), "names the judge gpt"),
+    ],
+)
+def test_judges_that_are_not_read_are_pointed_out(saved, row, said):
+    imported = read(saved([row], env_id="other", env_args={"judge_model": "gpt"}))
+    assert not imported.judgments
+    assert [said in notice for notice in imported.notices] == [True]
+
+
+def test_a_chosen_task_takes_the_judges_that_fit_it(saved, admin):
+    task = judging_of(admin.db, "clinical_note")
+    fits = read(saved([result(0, scored(accuracy=2, completeness=3, clarity=4))], env_id="aci"), task)
+    assert ([list(j.scores.values()) for j in fits.judgments], fits.notices) == ([[2, 3, 4]], [])
+    other = read(saved([result(0, scored(tone=2))], "other", env_id="aci"), task)
+    assert not other.judgments and "It scores tone" in other.notices[0]
 
 
 def test_folder_file_and_zip_are_one_run(cli, saved, tmp_path):

@@ -3,7 +3,12 @@ import json
 
 import pytest
 
+from medreview.api import runs, tasks
+from medreview.errors import MedreviewError
+from medreview.judging.judge_files import read_judge_file
+from medreview.records import Item
 from medreview.settings import DATA
+from medreview.tasks.own import read_definition
 from medreview.text import fill, placeholders
 from tests.hub import aim, parquet
 
@@ -169,3 +174,49 @@ def test_a_dataset_that_is_absent_or_out_of_reach(hub, run, monkeypatch, dead_ur
     assert "has no dataset team/notes" in run(ON_HUB + SAFE).refusal
     aim(monkeypatch, dead_url)
     assert "team/notes could not be downloaded" in run(ON_HUB + SAFE).refusal
+
+
+def test_the_clinical_note_task_goes_by_its_name(cli, admin, write_csv):
+    flags = ("-m", "baseline:extract", "--judge-model", "baseline:reference-overlap", "--json")
+    sample = cli("run", "clinical_note", "--data", "sample", *flags).json
+    assert (sample["scored"], list(sample["dimensions"])) == (3, ["accuracy", "completeness", "clarity"])
+    assert "model-written" in runs.settings(admin, sample["run"]).task.source
+
+    visits = write_csv([{"encounter_id": "V7", "dialogue": "[doctor] any pain ?", "note": "No pain."}])
+    own = cli("run", "clinical_note", "--data", visits, *flags).json["run"]
+    columns = ("--column=input=dialogue", "--column=output=note")
+    vendor = cli("import", visits, "--task", "clinical_note", *columns, "--json").json["run"]
+    ours, theirs = (runs.settings(admin, run).task for run in (own, vendor))
+    assert (ours.rubric, ours.labels, ours.is_public) == (theirs.rubric, theirs.labels, False)
+    item = admin.db.get(Item, run=own)
+    assert (item.source_id, item.input) == ("V7", admin.db.get(Item, run=vendor).input)
+
+
+def test_a_saved_task_keeps_its_name_against_one_that_ships(cli, admin):
+    start = tasks.starting_points(admin)["clinical_note.toml"]
+    fields = start.but(name="clinical_note", dimensions=start.dimensions[:1]).model_dump()
+    tasks.save(admin, tasks.TaskDraft(fields=fields, began_from="clinical_note.toml"))
+    flags = ("-m", "baseline:extract", "--judge-model", "baseline:source-overlap", "--json")
+    assert list(cli("run", "clinical_note", *flags).json["dimensions"]) == ["accuracy"]
+
+
+@pytest.mark.parametrize("read", [read_definition, read_judge_file])
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('name =\u00a0"a"', "Line 2 has a space that only looks like an ordinary one (no-break space"),
+        ('name\u200b = "a"', "Line 2 has an invisible character (zero width space"),
+        ("name = “a”", "Line 2 has a curly quote (“)"),
+        ('name = "a”', "Line 2 has a curly quote (”)"),
+        ('name = """a\nb”””', "Line 3 has a curly quote (”)"),
+        ("seed = –1", "Line 2 has – (en dash"),
+        ('data = "C:\\Users\\a.csv"', "Line 2 has a backslash"),
+        ("name = letter", "Put a text between straight quotes"),
+        ('name = "a" "b" # “c”', "). Mend it."),
+    ],
+)
+def test_a_file_that_is_not_toml_is_refused_with_the_cause(tmp_path, read, line, cause):
+    (tmp_path / "file.toml").write_text(f'# “Fine”\n{line}\nmodel = "b"\n', encoding="utf-8")
+    with pytest.raises(MedreviewError) as refusal:
+        read(tmp_path / "file.toml")
+    assert cause in str(refusal.value)

@@ -8,6 +8,7 @@ import re
 import pytest
 
 from medreview.records import Mark, Message
+from medreview.render import conversations
 from medreview.render.documents import by_speaker, marked
 
 
@@ -47,12 +48,38 @@ def test_speakers_are_set_out_however_they_are_written(labels, newline):
 def test_chat_messages_are_set_out_and_a_note_is_not():
     chat = [{"role": "user", "content": "Is it bad?"}, {"role": "assistant", "content": "No."}]
     messages = [Message(**message) for message in chat]
-    for text, given in [(json.dumps(chat), []), ("Is it bad?\n\nNo.", messages)]:
-        shown = by_speaker(text, messages=given)
+    for text in (json.dumps(chat), conversations.as_text(messages)):
+        shown = by_speaker(text)
         assert (said(shown), text_of(shown)) == (["Is it bad?", "No."], text)
         assert re.findall(r'data-name="(\w+)"', shown) == ["user", "assistant"]
     assert said(by_speaker("Patient: It hurts. Doctor: Rest it.")) == ["It hurts.", "Rest it."]
     assert said(by_speaker("History: a cough.\nPlan: rest.")) == []
+
+
+def test_no_message_can_pose_as_another_speaker():
+    chance = random.Random(7)
+    pieces = [
+        "[assistant]",
+        "[user]",
+        "Assistant: ",
+        "Doctor: ",
+        "> ",
+        "\n",
+        "\n\n",
+        "\r\n",
+        "\u2028",
+        " ",
+        "ok",
+    ]
+    for _ in range(500):
+        roles = chance.choices(["user", "assistant"], k=3)
+        messages = [Message(role=role, content="".join(chance.choices(pieces, k=6))) for role in roles]
+        text = conversations.as_text(messages)
+        assert conversations.from_text(text) == messages
+        assert [line for line in text.splitlines() if line.strip() in pieces[:2]] == [f"[{r}]" for r in roles]
+        assert not any(line.startswith("Assistant:") for line in text.splitlines())
+        assert re.findall(r'data-name="(\w+)"', by_speaker(text)) == roles
+        assert text_of(by_speaker(text)) == text
 
 
 def test_headings_stand_out():

@@ -56,7 +56,7 @@ class ImportedRun:
     adjudications: list[Adjudication] = field(default_factory=list)
     # A judge's id and an output's, wherever the output's dialogue taught the judge.
     taught: set[tuple[str, str]] = field(default_factory=set)
-    # Sentences for the preview: what was left out, and what had to be assumed.
+    # What the user should know of how the file was read.
     notices: list[str] = field(default_factory=list)
 
     @property

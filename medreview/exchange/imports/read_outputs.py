@@ -9,6 +9,7 @@ from medreview.models.replies import read_reply
 from medreview.records import Item, Output, Run, TaskSpec, output_id
 from medreview.tables.table import Table
 from medreview.tasks.base import distinct_keys, identify
+from medreview.tasks.messages import input_of
 from medreview.text import listing
 
 _MOST_MODELS = 50
@@ -45,7 +46,8 @@ def _bundle(run: Run, rows: list[Row]) -> ImportedRun:
     items, outputs = [], []
     for position, (index, cells) in enumerate(rows):
         subset = cells["subset"].strip()
-        names = identify(cells["input"], cells["reference"].strip(), subset)
+        given = input_of(cells["input"])
+        names = identify(given["input"], cells["reference"].strip(), subset)
         items.append(
             Item(
                 run=run.id,
@@ -54,7 +56,7 @@ def _bundle(run: Run, rows: list[Row]) -> ImportedRun:
                 dialogue=cells["group"].strip() or names["dialogue"],
                 source_id=cells["item_id"].strip() or str(index),
                 subset=subset,
-                input=cells["input"],
+                **given,
                 reference=cells["reference"],
                 prompt=[],
                 info={"index": index},

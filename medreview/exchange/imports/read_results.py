@@ -21,7 +21,7 @@ from medreview.render import conversations
 from medreview.tables.table import Table, fold
 from medreview.tasks.base import cells, distinct_keys, identify
 from medreview.tasks.catalogue import built_in
-from medreview.tasks.messages import is_all_text, read_messages
+from medreview.tasks.messages import has_other_parts, read_messages
 from medreview.text import count, listing
 
 Row = dict[str, Any]
@@ -40,9 +40,10 @@ def read_results(saved: Saved, request: ImportRequest, chosen: TaskSpec | None) 
             saved_judges.entries(rows[-1])  # A row whose `info` is no object is refused here, by its number.
     first = rows[0]
     with _reading(saved, order[0]):
-        task, is_judged = (
-            (_own_task(first, chosen), True) if OWN in first else _task(rows, saved.task, chosen)
-        )
+        if OWN in first:
+            task, is_judged = _own_task(first, chosen), True
+        else:
+            task, is_judged = _task(rows, saved.task, chosen)
         imported = ImportedRun(new_run(request, task, saved.model or first.get("model"), 0))
     items: dict[object, Item] = {}
     rollouts: Counter[int] = Counter()
@@ -70,7 +71,10 @@ def read_results(saved: Saved, request: ImportRequest, chosen: TaskSpec | None) 
         imported.run = imported.run.but(writer=imported.run.writer.but(name=writer_name(models)))
     imported.run = imported.run.but(items=len(items), rollouts=max(rollouts.values()))
     if OWN not in first:
-        imported.notices += [*_about_rubric(imported, chosen), *saved_judges.notices(imported, rows)]
+        imported.notices += [
+            *_about_rubric(imported, chosen),
+            *saved_judges.notices(imported, rows, saved.judge),
+        ]
         imported.notices += _about_prompts(imported.items, rows)
     return imported
 
@@ -152,14 +156,17 @@ def _own_task(first: Row, chosen: TaskSpec | None) -> TaskSpec:
     return exported.but(rubric=judging.rubric, judge_prompt=judging.judge_prompt)
 
 
+def _listed(value: str | list[Row], role: str) -> list[Row]:
+    return [{"role": role, "content": value}] if isinstance(value, str) else value
+
+
 def _turns(value: Any, role: str) -> list[Row]:
     """Messages, each with its content as one text or None."""
-    turns: list[Row] = [{"role": role, "content": value}] if isinstance(value, str) else value
     return [
         turn | {"content": "".join(part.get("text", "") for part in turn["content"])}
         if isinstance(turn.get("content"), list)
         else {"content": None} | turn
-        for turn in turns
+        for turn in _listed(value, role)
     ]
 
 
@@ -211,11 +218,11 @@ def _item(row: Row, task_name: str, run_id: str, position: int) -> Item:
 def _before_reply(row: Row) -> tuple[list[Message], list[Message]]:
     """The messages of the prompt, and those of the completion that came before the model's last."""
     prompt, completion = (
-        row[name] if isinstance(row[name], list) else [] for name in ("prompt", "completion")
+        [{"content": None} | turn for turn in _listed(row[name], role)]
+        for name, role in (("prompt", "user"), ("completion", "assistant"))
     )
     last = max((at for at, turn in enumerate(completion) if turn["role"] == "assistant"), default=0)
-    opening = prompt or _turns(row["prompt"], "user")
-    return read_messages([{"content": None} | turn for turn in opening]), read_messages(completion[:last])
+    return read_messages(prompt), read_messages(completion[:last])
 
 
 def _is_conversation(messages: list[Message]) -> bool:
@@ -231,10 +238,7 @@ def _about_prompts(items: list[Item], rows: list[Row]) -> Iterator[str]:
     }
     if len(instructions) > 1:
         yield "The system message differs between items. Judges and clinicians see the question without it."
-    prompts = [row["prompt"] for row in rows if isinstance(row["prompt"], list)]
-    if partial := sum(
-        not all(is_all_text({"content": t.get("content")}) for t in turns) for turns in prompts
-    ):
+    if partial := sum(any(map(has_other_parts, _listed(row["prompt"], "user"))) for row in rows):
         yield f"Images and other parts that are not text are left out of {count(partial, 'prompt')}."
 
 

@@ -24,6 +24,7 @@ from medreview.records import (
 )
 from medreview.tables.numerals import parse_number
 from medreview.tasks.base import distinct_keys, identify
+from medreview.tasks.messages import input_of
 from medreview.text import digest, listing
 
 _YES, _NO = ("true", "yes", "y", "x", "1"), ("false", "no", "n", "0")
@@ -42,7 +43,8 @@ def read_as_new_run(table: ScoreTable, chosen: TaskSpec | None) -> ImportedRun:
     items, outputs = [], {}
     for position, (name, row) in enumerate(rows.items()):
         text, summary, reference, group, subset, model = (fact[name] for fact in facts.values())
-        names = identify(text or name, reference.strip(), subset.strip())
+        given = input_of(text)
+        names = identify(given["input"] or name, reference.strip(), subset.strip())
         items.append(
             Item(
                 run=run.id,
@@ -51,7 +53,7 @@ def read_as_new_run(table: ScoreTable, chosen: TaskSpec | None) -> ImportedRun:
                 dialogue=group.strip() or names["dialogue"],
                 source_id=name,
                 subset=subset.strip() or (model.strip() if len(models) > 1 else ""),
-                input=text,
+                **given,
                 reference=reference,
                 prompt=[],
             )

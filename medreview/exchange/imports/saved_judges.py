@@ -16,6 +16,7 @@ from medreview.models.base import Reply
 from medreview.models.replies import read_reply
 from medreview.records import PANEL, TUNED, Dimension, Item, Judgment, Output
 from medreview.records.rubrics import MOST_DIMENSIONS
+from medreview.tables.cells import cell_text
 from medreview.tables.numerals import parse_number
 from medreview.text import count, listing
 
@@ -47,7 +48,8 @@ def entries(row: Row) -> list[Row]:
 def scored_names(rows: list[Row]) -> list[str]:
     """The dimensions that the judges scored, on whatever scale."""
     given = [entry for row in rows for entry in entries(row)]
-    names = list(dict.fromkeys(name for entry in given for name in _stored_scores(entry)))
+    stored = (pair for entry in given for pair in _stored_scores(entry).items())
+    names = list(dict.fromkeys(name for name, score in stored if score is not None))
     if not names and any(_verdict(entry) is not None for entry in given):
         return [VERDICT.name]
     return names
@@ -61,7 +63,12 @@ def scored_dimensions(rows: list[Row]) -> list[Dimension]:
     stored = (_stored_scores(entry) for row in rows for entry in entries(row))
     scores = [score for by_name in stored for score in by_name.values() if score is not None]
     on_scale = sum(1 <= score <= 5 for score in scores)
-    if not scores or on_scale < _LEAST_ON_SCALE * len(scores) or len(names) > MOST_DIMENSIONS:
+    # With nothing above 1, the scale may as well be 0 to 1, on which 1 is the best score and not the worst.
+    if (
+        max(scores, default=0) <= 1
+        or on_scale < _LEAST_ON_SCALE * len(scores)
+        or len(names) > MOST_DIMENSIONS
+    ):
         return []
     return [Dimension(name=name) for name in names]
 
@@ -74,7 +81,7 @@ def judgments(
     for entry in entries(row):
         name = str(entry.get("model") or unnamed or "judge")
         names[name] += 1
-        raw = None if entry.get("raw") == "None" else entry.get("raw")
+        raw = _raw(entry)
         failed = not raw and entry.get("error")
         reply = Reply("failed", error=str(entry["error"])[:LONGEST_ERROR]) if failed else read_reply(raw)
         judge = imported.judge_id(name if names[name] == 1 else f"{name} ({names[name]})")
@@ -87,12 +94,13 @@ def judgments(
         yield judgment
 
 
-def notices(imported: ImportedRun, rows: list[Row]) -> Iterator[str]:
+def notices(imported: ImportedRun, rows: list[Row], named_judge: str) -> Iterator[str]:
     """What looks like judges' scores and was not read. `rows` has a row for each output."""
     judged = {judgment.output for judgment in imported.judgments}
-    pairs = zip(rows, imported.outputs, strict=True)
     left_out = [
-        (row, output) for row, output in pairs if row["info"].get(FEEDBACK) and output.id not in judged
+        (row, output)
+        for row, output in zip(rows, imported.outputs, strict=True)
+        if row["info"].get(FEEDBACK) and output.id not in judged
     ]
     if unfinished := sum(output.status != "ok" for _, output in left_out):
         yield f"The judges' scores of {count(unfinished, 'empty or cut-off output')} are left out."
@@ -108,6 +116,8 @@ def notices(imported: ImportedRun, rows: list[Row]) -> Iterator[str]:
             f"What may be judges' scores or replies is left out: {listing(fields)}. "
             "To audit a judge, import its scores as a table."
         )
+    elif named_judge and not judged and not left_out:
+        yield f"The run names the judge {named_judge}, but saved nothing of its scores other than the reward."
 
 
 def _why(imported: ImportedRun, rows: list[Row]) -> str:
@@ -131,6 +141,14 @@ def _fields_about_judges(rows: list[Row]) -> list[str]:
 
 def _objects(values: Any) -> list[Row]:
     return [value for value in values if isinstance(value, dict)] if isinstance(values, list) else []
+
+
+def _raw(entry: Row) -> str | None:
+    """The judge's reply. Where only its scores were saved, they stand in for it."""
+    raw = entry.get("raw")
+    if raw in (None, "None"):
+        return cell_text(entry["scores"]) if any(_stored_scores(entry).values()) else None
+    return raw if isinstance(raw, str) else cell_text(raw)
 
 
 def _stored_scores(entry: Row) -> dict[str, float | None]:

@@ -13,7 +13,7 @@ from medreview.api import files, results, tasks
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError
 from medreview.exchange.imports.request import ImportRequest
-from medreview.tasks.catalogue import built_in
+from medreview.tasks.catalogue import SHIPPED, built_in
 from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html, note, redirect
 from medreview.ui.views.base import Query, render, url
 
@@ -100,7 +100,8 @@ class ImportForm(FormPage):
 
     def fill(self, caller: Caller, query: Query) -> Updates:
         runs = [(f"{run.title} ({run.id})", run.id) for run in results.all_runs(caller)]
-        rubrics = [(name, name) for name in (*built_in(), *(task.name for task in tasks.saved_tasks(caller)))]
+        names = [*built_in(), *SHIPPED, *(task.name for task in tasks.saved_tasks(caller))]
+        rubrics = [(name, name) for name in dict.fromkeys(names)]
         return {
             self.into: gr.update(choices=[("A new run", ""), *runs], value=""),
             self.task: gr.update(
