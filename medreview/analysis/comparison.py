@@ -6,21 +6,21 @@ pairs, within which Holm's method adjusts every `p`.
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from medreview.analysis import likeness
 from medreview.analysis.by_clinicians import complete_outputs, selection_for
-from medreview.analysis.entrants import Entrant, entrants_of, pairing_labels
+from medreview.analysis.entrants import Entrant, Pairing, Side, entrants_of
 from medreview.analysis.evidence import Evidence, Lessons, lessons_in, shared_judges
 from medreview.analysis.leaderboard import Standing, leaderboard
 from medreview.audits.counting import Selection
 from medreview.errors import MedreviewError
 from medreview.records import Dimension, Record, Run
-from medreview.scoring.matrix import ScoreMatrix, codes, judge_rewards, mean_present
-from medreview.stats.arrays import BoolArray, FloatArray, IntArray, present
+from medreview.scoring.matrix import judge_rewards, mean_present
+from medreview.stats.arrays import FloatArray, IntArray, present
 from medreview.stats.comparison import Contrast, Difference, compare, contrast_of_means, holm
 from medreview.stats.scores import Scores
 from medreview.store.database import Database
@@ -47,6 +47,11 @@ class Pair(Differences):
     second: str
     shared_items: int
     unshared_items: int
+    # Items without an input: those that were paired by their ids, and those that would be with `same_ids`.
+    paired_by_id: int
+    unpaired_ids: int
+    # Shared items whose references differ, or of which only one run has a reference.
+    other_references: int
     unlike: list[str]
     # One of the two was imported, and the other is not from the same import.
     prompt_unknown: bool
@@ -61,23 +66,9 @@ class Comparison(Record):
     pairs: list[Pair]
 
 
-@dataclass(frozen=True)
-class _Side:
-    """One model of a pair."""
-
-    matrix: ScoreMatrix
-    # Its outputs on the items that the other model has too.
-    shared: BoolArray
-    # Each output's dialogue, in codes that both sides use.
-    dialogues: IntArray
-
-    @property
-    def complete(self) -> BoolArray:
-        complete: BoolArray = self.shared & (self.matrix.status == "ok")
-        return complete
-
-
-def comparison(db: Database, runs: list[Run], models: Collection[str] = ()) -> Comparison:
+def comparison(
+    db: Database, runs: list[Run], models: Collection[str] = (), *, same_ids: bool = False
+) -> Comparison:
     """`models` narrows the runs that hold several to these. It has their names, or their standings' ids."""
     entrants = _narrowed(entrants_of(db, runs), models)
     if len({run.id for run in runs}) != len(runs) or len(runs) > MOST_RUNS or len(entrants) < 2:
@@ -85,13 +76,15 @@ def comparison(db: Database, runs: list[Run], models: Collection[str] = ()) -> C
             f"A comparison takes 2 to {MOST_RUNS} different runs, or two or more models of one import. "
             "Choose that many. If a table holds several models, import it with --column model=COLUMN."
         )
-    standings = leaderboard(db, entrants)
+    standings = leaderboard(db, entrants, same_ids=same_ids)
     paired = entrants if len(entrants) <= MOST_PAIRED else []
     if len(runs) == 1:
         # Nobody chose the order of an import's models, so the better of each pair comes first.
         ranked = [standing.id for standing in standings]
         paired.sort(key=lambda entrant: ranked.index(entrant.id))
-    pairs = [_pair(db, first, second) for first, second in combinations(paired, 2)]
+    pairs = [
+        _pair(db, Pairing(db, first, second, same_ids=same_ids)) for first, second in combinations(paired, 2)
+    ]
     return Comparison(leaderboard=standings, pairs=_with_adjusted_p(pairs))
 
 
@@ -107,18 +100,8 @@ def _narrowed(entrants: list[Entrant], models: Collection[str]) -> list[Entrant]
     ]
 
 
-def _pair(db: Database, first: Entrant, second: Entrant) -> Pair:
-    first_labels, second_labels = pairing_labels(first, second)
-    shared = set(first_labels) & set(second_labels)
-    dialogues = codes([*first.matrix.dialogues, *second.matrix.dialogues])
-
-    def side(entrant: Entrant, labels: list[str], its_dialogues: IntArray) -> _Side:
-        return _Side(entrant.matrix, np.array([label in shared for label in labels], bool), its_dialogues)
-
-    sides = (
-        side(first, first_labels, dialogues[: len(first_labels)]),
-        side(second, second_labels, dialogues[len(first_labels) :]),
-    )
+def _pair(db: Database, pairing: Pairing) -> Pair:
+    first, second, sides = pairing.first, pairing.second, pairing.sides
     is_one_run = first.run.id == second.run.id
     if is_one_run:
         outputs = complete_outputs(first.run_matrix)
@@ -134,8 +117,11 @@ def _pair(db: Database, first: Entrant, second: Entrant) -> Pair:
         **dict(_differences(sides, selection, judges, lessons)),
         first=first.id,
         second=second.id,
-        shared_items=len(shared),
-        unshared_items=len(set(first_labels) ^ set(second_labels)),
+        shared_items=pairing.shared_items,
+        unshared_items=pairing.unshared_items,
+        paired_by_id=pairing.paired_by_id,
+        unpaired_ids=pairing.unpaired_ids,
+        other_references=pairing.other_references,
         unlike=likeness.unlike(first.run, second.run),
         prompt_unknown=not is_one_run and likeness.is_prompt_unknown(first.run, second.run),
         namesakes=likeness.namesakes(first.run, second.run),
@@ -145,21 +131,21 @@ def _pair(db: Database, first: Entrant, second: Entrant) -> Pair:
 
 
 def _differences(
-    sides: tuple[_Side, _Side], selection: Selection, judges: list[str], lessons: Lessons
+    sides: tuple[Side, Side], selection: Selection, judges: list[str], lessons: Lessons
 ) -> Differences:
     evidence = [Evidence([side.matrix], [side.complete], selection, judges, lessons) for side in sides]
     dimensions, behind = {}, set(selection.sample or ())
-    for dimension in _shared_dimensions(sides[0].matrix.run, sides[1].matrix.run):
+    for as_each_has_it in _shared_dimensions(sides[0].matrix.run, sides[1].matrix.run):
         first, second = (
             replace(of_side.scores(dimension), groups=side.dialogues[side.complete])
-            for side, of_side in zip(sides, evidence, strict=True)
+            for side, of_side, dimension in zip(sides, evidence, as_each_has_it, strict=True)
         )
         if _is_all_rated(first) and _is_all_rated(second):
             # Nothing was left out, so it cannot matter how the ratings were selected.
             first = replace(first, sample=np.ones(len(first.groups), bool))
             second = replace(second, sample=np.ones(len(second.groups), bool))
             behind.update(evidence[0].ids, evidence[1].ids)
-        dimensions[dimension.name] = compare(first, second)
+        dimensions[first.dimension.name] = compare(first, second)
     ratings = [rating for of_side in evidence for rating in of_side.ratings if rating.output in behind]
     return Differences(
         judges=judges,
@@ -169,19 +155,22 @@ def _differences(
     )
 
 
-def _shared_dimensions(first: Run, second: Run) -> list[Dimension]:
-    scales = {d.name: (d.scale, d.higher_is_better) for d in second.task.rubric.dimensions}
-    return [d for d in first.task.rubric.dimensions if scales.get(d.name) == (d.scale, d.higher_is_better)]
+def _shared_dimensions(first: Run, second: Run) -> Iterator[tuple[Dimension, Dimension]]:
+    in_second = second.task.rubric.by_key
+    for key, ours in first.task.rubric.by_key.items():
+        theirs = in_second.get(key)
+        if theirs and (ours.scale, ours.higher_is_better) == (theirs.scale, theirs.higher_is_better):
+            yield ours, theirs
 
 
 def _is_all_rated(scores: Scores) -> bool:
     return bool(present(scores.humans).any(axis=1).all())
 
 
-def _reward_contrast(sides: tuple[_Side, _Side], judges: list[str]) -> Contrast:
+def _reward_contrast(sides: tuple[Side, Side], judges: list[str]) -> Contrast:
     """Where judges give the reward, it is worked out again from these judges alone."""
 
-    def rewards(side: _Side) -> tuple[FloatArray, IntArray]:
+    def rewards(side: Side) -> tuple[FloatArray, IntArray]:
         matrix, run = side.matrix, side.matrix.run
         values = matrix.rewards
         if not run.task.grader:

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from medreview.analysis.evidence import is_own_judge
 from medreview.records import Run
-from medreview.scoring.matrix import ScoreMatrix, matrix_of
-from medreview.stats.arrays import BoolArray
+from medreview.scoring.matrix import ScoreMatrix, codes, matrix_of
+from medreview.scoring.pairing import Dialogues, Match, match_items
+from medreview.stats.arrays import BoolArray, IntArray
+from medreview.store import run_queries
 from medreview.store.database import Database
+from medreview.store.run_queries import ItemNames
 from medreview.text import digest
 
 
@@ -58,27 +62,88 @@ def entrants_of(db: Database, runs: list[Run]) -> list[Entrant]:
     ]
 
 
-def pairing_labels(first: Entrant, second: Entrant) -> tuple[list[str], list[str]]:
-    """A label for each output of the two. Outputs with the same label answer the same thing.
+@dataclass(frozen=True)
+class Side:
+    """One model of a pair."""
 
-    Whole runs pair by item. In a table of scores every output is an item of its own, with a new key. So the
-    models of an import pair by dialogue, and so does an import with a run that has other keys.
-    """
-    keys = first.matrix.keys.tolist(), second.matrix.keys.tolist()
-    is_mixed = (first.run.writer.kind == "imported") != (second.run.writer.kind == "imported")
-    has_new_keys = is_mixed and set(keys[0]) != set(keys[1])
-    if first.is_whole_run and second.is_whole_run and not has_new_keys:
-        return keys
-    return first.matrix.dialogues.tolist(), second.matrix.dialogues.tolist()
+    entrant: Entrant
+    # Its outputs on the items that the other model has too.
+    shared: BoolArray
+    # Each output's dialogue, in codes that both sides use.
+    dialogues: IntArray
+
+    @property
+    def matrix(self) -> ScoreMatrix:
+        return self.entrant.matrix
+
+    @property
+    def complete(self) -> BoolArray:
+        return np.asarray(self.shared & (self.matrix.status == "ok"))
+
+    @property
+    def incomplete(self) -> BoolArray:
+        return self.shared & ~self.complete
 
 
-def widest_gaps_first(first: Entrant, second: Entrant) -> list[tuple[str, str]]:
-    """For each item that the two share, an output of each, in order of the gap between their rewards."""
-    of_first, of_second = pairing_labels(first, second)
-    _, in_first, in_second = np.intersect1d(of_first, of_second, return_indices=True)
-    gaps = np.abs(first.matrix.rewards[in_first] - second.matrix.rewards[in_second])
-    order = np.argsort(-gaps, kind="stable")
-    return list(zip(first.matrix.ids[in_first[order]], second.matrix.ids[in_second[order]], strict=True))
+class Pairing:
+    """The items that two models share. With `same_ids`, the user says that their runs' ids mean the same."""
+
+    def __init__(self, db: Database, first: Entrant, second: Entrant, *, same_ids: bool = False) -> None:
+        self.first, self.second = first, second
+        self._items = _items_of(db, first), _items_of(db, second)
+        certain, by_id = match_items(first.run, second.run, *self._items)
+        self.matches: list[Match] = certain + by_id if same_ids else certain
+        self.shared_items = sum(match.size for match in self.matches)
+        matched = sum(len(match.first) + len(match.second) for match in self.matches)
+        self.unshared_items = sum(map(len, self._items)) - matched
+        with_ids = sum(match.size for match in by_id)
+        self.paired_by_id, self.unpaired_ids = (with_ids, 0) if same_ids else (0, with_ids)
+        # What came without its input says nothing of its reference either.
+        self.other_references = sum(
+            match.size for match in certain if not (match.has_one_reference or match.lacks_an_input)
+        )
+
+    @cached_property
+    def sides(self) -> tuple[Side, Side]:
+        first, second = self.first, self.second
+        dialogues = Dialogues()
+        dialogues.add(first.run, self._items[0])
+        dialogues.add(second.run, self._items[1])
+        dialogues.join(first.run, second.run, self.matches)
+        names = []
+        for entrant, items in zip((first, second), self._items, strict=True):
+            name_of = dialogues.names(entrant.run, items)
+            names += [name_of[position] for position in entrant.matrix.items.tolist()]
+        of_first, of_second = np.split(codes(names), [len(first.matrix.ids)])
+        in_first = [item.position for match in self.matches for item in match.first]
+        in_second = [item.position for match in self.matches for item in match.second]
+        return (
+            Side(first, np.isin(first.matrix.items, in_first), of_first),
+            Side(second, np.isin(second.matrix.items, in_second), of_second),
+        )
+
+    def widest_gaps_first(self) -> list[tuple[str, str]]:
+        """For each shared item, an output of each model, in order of the gap between their rewards."""
+        first, second = self.first.matrix, self.second.matrix
+        pairs = [pair for match in self.matches for pair in zip(match.first, match.second, strict=False)]
+        # A matrix is in the order of its items, so this finds each item's first output.
+        in_first = np.searchsorted(first.items, [item.position for item, _ in pairs])
+        in_second = np.searchsorted(second.items, [item.position for _, item in pairs])
+        order = np.argsort(-np.abs(first.rewards[in_first] - second.rewards[in_second]), kind="stable")
+        return list(zip(first.ids[in_first[order]], second.ids[in_second[order]], strict=True))
+
+
+def has_same_items(db: Database, first: Entrant, second: Entrant, *, same_ids: bool) -> bool:
+    # Runs made here with the same keys need no look at their texts, which is slow on a long leaderboard.
+    is_made_here = "imported" not in (first.run.writer.kind, second.run.writer.kind)
+    if first is second or (is_made_here and set(first.matrix.keys) == set(second.matrix.keys)):
+        return True
+    return not Pairing(db, first, second, same_ids=same_ids).unshared_items
+
+
+def _items_of(db: Database, entrant: Entrant) -> list[ItemNames]:
+    positions = set(entrant.matrix.items.tolist())
+    return [item for item in run_queries.item_names(db, entrant.run.id) if item.position in positions]
 
 
 def _rows_of(matrix: ScoreMatrix, rows: BoolArray) -> ScoreMatrix:

@@ -8,11 +8,11 @@ import numpy as np
 from medreview.audits.counting import Selection, select_for_audit, select_for_runs
 from medreview.errors import MedreviewError
 from medreview.models.providers import RESERVED
-from medreview.records import Audit, Dimension, Rating, Run, RunJudge
+from medreview.records import Audit, Dimension, Rating, Run, RunJudge, dimension_key
 from medreview.scoring.matrix import ScoreMatrix, Texts, codes, matrix_of
 from medreview.stats.arrays import BoolArray, FloatArray, IntArray
 from medreview.stats.scores import Scores, panel_mean
-from medreview.store import lesson_queries, run_queries
+from medreview.store import audit_queries, lesson_queries, run_queries
 from medreview.store.database import Database
 from medreview.text import listing
 
@@ -29,6 +29,8 @@ class Evidence:
     selection: Selection
     judge_names: list[str]
     lessons: Lessons
+    # For an audit of several runs, each output's dialogue as the audit names it.
+    dialogue_of: dict[str, str] | None = None
 
     def column(self, name: str) -> Texts:
         return np.concatenate(
@@ -46,14 +48,16 @@ class Evidence:
 
     @cached_property
     def ratings(self) -> list[Rating]:
-        return [rating for rating in self.selection.ratings if rating.output in self.row_of]
+        return self._of_these_outputs(self.selection.ratings)
 
     @cached_property
     def set_apart(self) -> list[Rating]:
-        return [rating for rating in self.selection.set_apart if rating.output in self.row_of]
+        return self._of_these_outputs(self.selection.set_apart)
 
     @cached_property
     def groups(self) -> IntArray:
+        if self.dialogue_of:
+            return codes(self.dialogue_of[output] for output in self.ids)
         return codes(self.column("dialogues"))
 
     @cached_property
@@ -102,7 +106,7 @@ class Evidence:
         parts = []
         for matrix, rows in zip(self.matrices, self.kept, strict=True):
             columns = [[judge.name for judge in matrix.run.judges].index(name) for name in names]
-            index = [d.name for d in matrix.run.task.rubric.dimensions].index(dimension.name)
+            index = list(matrix.run.task.rubric.by_key).index(dimension_key(dimension.name))
             parts.append(matrix.scores[rows, :, index][:, columns])
         return np.concatenate(parts)
 
@@ -142,6 +146,17 @@ class Evidence:
             whole_dialogues=self.selection.whole_dialogues or self._looks_clustered(),
             taught=self.taught,
         )
+
+    def _of_these_outputs(self, ratings: list[Rating]) -> list[Rating]:
+        """With the dimensions spelled as the first run spells them."""
+        first = self.runs[0]
+        return [
+            rating
+            if rating.run == first.id
+            else rating.but(scores=first.task.rubric.respelled(rating.scores))
+            for rating in ratings
+            if rating.output in self.row_of
+        ]
 
     def _among(self, outputs: set[str]) -> BoolArray:
         rows = np.zeros(len(self.ids), bool)
@@ -195,7 +210,8 @@ def gather(db: Database, audit: Audit | None, runs: list[Run], subset: str | Non
         if subset not in (known := subsets_of(matrices)):
             raise MedreviewError(f"There is no subset {subset!r}. Available: {listing(known) or 'none'}.")
         kept = [rows & (matrix.subsets == subset) for matrix, rows in zip(matrices, kept, strict=True)]
-    return Evidence(matrices, kept, selection, shared_judges(runs), lessons_in(db, runs))
+    dialogue_of = audit_queries.dialogues_of(db, audit.id) if audit and len(runs) > 1 else None
+    return Evidence(matrices, kept, selection, shared_judges(runs), lessons_in(db, runs), dialogue_of)
 
 
 def evidence_of(db: Database, scope: str, subset: str | None = None) -> tuple[Audit | None, Evidence]:

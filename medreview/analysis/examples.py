@@ -135,9 +135,10 @@ def _reasons(db: Database, evidence: Evidence, pick: Pick, ids: list[str]) -> di
     """By output, and then by the name of each judge behind the scorer."""
     names = {judge.id: judge.name for run in evidence.runs for judge in run.judges}
     speakers = evidence.panel_names if pick.judge in (PANEL, TUNED) else [pick.judge]
+    rubric = evidence.runs[0].task.rubric
     reasons = defaultdict[str, dict[str, str]](dict)
     for judgment in sorted(db.find(Judgment, output=ids), key=lambda judgment: names[judgment.judge]):
-        reason = judgment.explanations.get(pick.dimension) or judgment.error
+        reason = rubric.respelled(judgment.explanations).get(pick.dimension) or judgment.error
         if reason and names[judgment.judge] in speakers:
             reasons[judgment.output][names[judgment.judge]] = reason
     return reasons

@@ -10,12 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from medreview.analysis import likeness
-from medreview.analysis.entrants import Entrant, entrants_of, pairing_labels
+from medreview.analysis.entrants import Entrant, Pairing, entrants_of
 from medreview.analysis.evidence import shared_judges
 from medreview.analysis.gate_figures import REWARD, Basis, Measured, lead_over, mean_of
 from medreview.analysis.summary import summarise
 from medreview.errors import MedreviewError
-from medreview.records import Dimension, Figure, Record, Run
+from medreview.records import Dimension, Figure, Record, Run, dimension_key
 from medreview.render.words import number
 from medreview.scoring.matrix import ScoreMatrix, Texts
 from medreview.stats.scores import direction
@@ -43,6 +43,8 @@ class GateRequest(Record):
     # For a run that holds several models.
     model: str | None = None
     against_model: str | None = None
+    # The two runs' ids mean the same, so items without an input pair by them.
+    same_ids: bool = False
 
 
 class GateCheck(Record):
@@ -83,8 +85,9 @@ def gate(db: Database, request: GateRequest) -> Gate:
         other = _entrant(db, request.against, request.against_model, "--against-model")
         if other.id == entrant.id:
             raise MedreviewError(f"{entrant.name} cannot be set against itself. Name another run.")
-        checks.append(_check(REWARD, 0 - (request.margin or 0.0), _measured_lead(db, entrant, other), other))
-        notes += _pairing_notes(entrant, other)
+        pairing = Pairing(db, entrant, other, same_ids=request.same_ids)
+        checks.append(_check(REWARD, 0 - (request.margin or 0.0), _measured_lead(db, pairing), other))
+        notes += _pairing_notes(pairing)
     if summary.ratings and any(check.basis == "panel" for check in checks):
         notes.append(
             f"The panel's figures make no use of the run's {count(summary.ratings, 'rating')}. Correcting "
@@ -97,6 +100,8 @@ def gate(db: Database, request: GateRequest) -> Gate:
 def _refuse_nonsense(request: GateRequest) -> None:
     if request.against is None and (request.margin is not None or request.against_model is not None):
         raise MedreviewError("A margin or a second model needs a run to compare with (--against RUN).")
+    if request.against is None and request.same_ids:
+        raise MedreviewError("Pairing by ids needs a run to compare with (--against RUN).")
     if request.against is None and not request.minimums:
         raise MedreviewError(
             "A gate needs a bar. Give a least score (--min DIMENSION=VALUE), "
@@ -111,7 +116,7 @@ def _measure(run: Run, name: str, bar: float) -> Dimension:
     if task := grader_of(run.task):
         measures[task.headline] = REWARD
     measures |= {dimension.name: dimension for dimension in run.task.rubric.dimensions}
-    measure = {known.casefold(): measure for known, measure in measures.items()}.get(name.casefold())
+    measure = {dimension_key(known): measure for known, measure in measures.items()}.get(dimension_key(name))
     if measure is None:
         raise MedreviewError(f"{run.title} has no dimension {name!r}. Use one of {listing(measures)}.")
     low, high = measure.scale
@@ -171,7 +176,8 @@ def _measured(db: Database, entrant: Entrant, measure: Dimension) -> Measured:
     return mean_of(db, entrant, measure)
 
 
-def _measured_lead(db: Database, entrant: Entrant, other: Entrant) -> Measured:
+def _measured_lead(db: Database, pairing: Pairing) -> Measured:
+    entrant, other = pairing.first, pairing.second
     is_graded, unlike = bool(entrant.run.task.grader), likeness.unlike(entrant.run, other.run)
     obstacle = _unbounded(entrant) or _unbounded(other)
     if "source of the reward" in unlike:
@@ -180,7 +186,7 @@ def _measured_lead(db: Database, entrant: Entrant, other: Entrant) -> Measured:
         obstacle = "the runs have different rubrics, so their rewards mean different things"
     if obstacle:
         return Measured(Figure(reason=obstacle), "answer key" if is_graded else "panel")
-    return lead_over(db, entrant, other)
+    return lead_over(db, pairing)
 
 
 def _unbounded(entrant: Entrant) -> str | None:
@@ -231,14 +237,15 @@ def _finding(measure: Dimension, measured: Measured, bound: float, bar: float, p
     )
 
 
-def _pairing_notes(entrant: Entrant, other: Entrant) -> list[str]:
-    notes, (labels, other_labels) = [], pairing_labels(entrant, other)
+def _pairing_notes(pairing: Pairing) -> list[str]:
+    notes, entrant, other = [], pairing.first, pairing.second
     if unlike := likeness.unlike(entrant.run, other.run):
         notes.append(f"Not like for like: the runs differ in {listing(unlike)}.")
     if "judges" in unlike and (shared := shared_judges([entrant.run, other.run], panel_only=True)):
         notes.append(f"The comparison uses only the judges that are on both panels: {listing(shared)}.")
-    if unshared := len(set(labels) ^ set(other_labels)):
-        notes.append(
-            f"The comparison leaves out {count(unshared, 'item')} that only one of the two was given."
-        )
-    return notes
+    if pairing.unshared_items and not pairing.unpaired_ids:
+        unshared = count(pairing.unshared_items, "item")
+        notes.append(f"The comparison leaves out {unshared} that only one of the two was given.")
+    return notes + likeness.pairing_cautions(
+        pairing.paired_by_id, pairing.unpaired_ids, pairing.other_references
+    )

@@ -15,10 +15,10 @@ from typing import Literal
 import numpy as np
 
 from medreview.analysis.by_clinicians import complete_outputs, selection_for
-from medreview.analysis.entrants import Entrant, pairing_labels
+from medreview.analysis.entrants import Entrant, Pairing, Side
 from medreview.analysis.evidence import Evidence, lessons_in, shared_judges
 from medreview.records import Dimension, Figure, Rubric
-from medreview.scoring.matrix import ScoreMatrix, codes, judge_rewards
+from medreview.scoring.matrix import ScoreMatrix, judge_rewards
 from medreview.stats.arrays import BoolArray, FloatArray, IntArray, present, row_means
 from medreview.stats.bootstrap import wilson
 from medreview.stats.comparison import compare, contrast_of_means
@@ -58,14 +58,14 @@ def mean_of(db: Database, entrant: Entrant, measure: Dimension) -> Measured:
     return Measured(figure, "answer key" if is_graded else "panel", int(missing.sum()))
 
 
-def lead_over(db: Database, entrant: Entrant, other: Entrant) -> Measured:
-    """Its reward minus the other's, dialogue by dialogue. The two must get their rewards in the same way."""
-    labels, other_labels = pairing_labels(entrant, other)
-    rows, other_rows = np.isin(labels, other_labels), np.isin(other_labels, labels)
-    dialogues = codes([*entrant.matrix.dialogues, *other.matrix.dialogues])
-    sides = _Side(entrant, rows, dialogues[: len(rows)]), _Side(other, other_rows, dialogues[len(rows) :])
+def lead_over(db: Database, pairing: Pairing) -> Measured:
+    """The first's reward minus the second's, dialogue by dialogue. They must get rewards in the same way."""
+    entrant, other, sides = pairing.first, pairing.second, pairing.sides
+    rows, other_rows = (side.shared for side in sides)
     judges = shared_judges([entrant.run, other.run], panel_only=True)
     basis: Basis = "answer key" if entrant.run.task.grader else "panel"
+    if pairing.unpaired_ids and not rows.any():
+        return Measured(Figure(reason="without inputs, nothing shows that the runs share an item"), basis)
     if not rows.any():
         return Measured(Figure(reason="the runs share no item; use the same data and seed for both"), basis)
     if basis == "panel" and (rated := _lead_by_clinicians(db, sides, judges)):
@@ -84,23 +84,6 @@ def lead_over(db: Database, entrant: Entrant, other: Entrant) -> Measured:
         _too_few(contrast.difference, len(scored)) if len(scored) < MIN_DIALOGUES else contrast.difference
     )
     return Measured(figure, basis, int(missing[rows].sum() + other_missing[other_rows].sum()))
-
-
-@dataclass(frozen=True)
-class _Side:
-    entrant: Entrant
-    # Its outputs on the items that the other has too.
-    shared: BoolArray
-    # Each output's dialogue, in codes that both sides use.
-    dialogues: IntArray
-
-    @property
-    def complete(self) -> BoolArray:
-        return np.asarray(self.shared & (self.entrant.matrix.status == "ok"))
-
-    @property
-    def incomplete(self) -> BoolArray:
-        return self.shared & ~self.complete
 
 
 def _mean_by_clinicians(db: Database, entrant: Entrant, measure: Dimension) -> Measured | None:
@@ -130,7 +113,7 @@ def _mean_by_clinicians(db: Database, entrant: Entrant, measure: Dimension) -> M
     )
 
 
-def _lead_by_clinicians(db: Database, sides: tuple[_Side, _Side], judges: list[str]) -> Measured | None:
+def _lead_by_clinicians(db: Database, sides: tuple[Side, Side], judges: list[str]) -> Measured | None:
     """A dialogue for which either run lacks an output counts as the largest possible loss."""
     runs = [side.entrant.run for side in sides]
     if runs[0].id == runs[1].id:

@@ -29,6 +29,7 @@ from medreview.records import (
     Judgment,
     Output,
     Rating,
+    dimension_key,
 )
 from medreview.scoring.matrix import codes
 from medreview.stats.gain import RatedDimension, held_out_test
@@ -66,7 +67,8 @@ class RatedCase:
     def score_by(self, judge_id: str, dimension: Dimension) -> float:
         for judgment in self.judgments:
             if judgment.judge == judge_id:
-                return judgment.scores.get(dimension.name, np.nan)
+                scores = {dimension_key(name): score for name, score in judgment.scores.items()}
+                return scores.get(dimension_key(dimension.name), np.nan)
         return np.nan
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from medreview.analysis.by_clinicians import ByClinicians, by_clinicians, complete_outputs, selection_for
-from medreview.analysis.entrants import Entrant, pairing_labels
+from medreview.analysis.entrants import Entrant, has_same_items
 from medreview.analysis.likeness import unlike
 from medreview.analysis.summary import Summary, figures_of, metric_titles, summarise
 from medreview.records import Record, Run
@@ -47,21 +47,24 @@ def boards(runs: list[Run]) -> dict[str, list[str]]:
         board = f"{run.task.name} ({variant})" if variant else run.task.name
         if board == _NAMELESS_TASK:
             names = [dimension.name.casefold() for dimension in run.task.rubric.dimensions]
-            related = [title for title, known in nameless.items() if known.intersection(names)]
+            keys = run.task.rubric.by_key.keys()
+            related = [title for title, known in nameless.items() if known.intersection(keys)]
             if related:
                 board = related[0]
             elif nameless:
                 board = f"{board} ({listing(names, 3)})"
-            nameless.setdefault(board, set()).update(names)
+            nameless.setdefault(board, set()).update(keys)
         members.setdefault(board, []).append(run.id)
     return members
 
 
-def leaderboard(db: Database, entrants: list[Entrant]) -> list[Standing]:
+def leaderboard(db: Database, entrants: list[Entrant], *, same_ids: bool = False) -> list[Standing]:
     """The best first, each set against the first of `entrants`."""
     runs = {entrant.run.id: entrant.run for entrant in entrants}
     summaries = {run.id: summarise(db, run) for run in runs.values()}
-    standings = [_standing(db, entrant, summaries[entrant.run.id], entrants[0]) for entrant in entrants]
+    standings = [
+        _standing(db, entrant, summaries[entrant.run.id], entrants[0], same_ids) for entrant in entrants
+    ]
     return sorted(standings, key=_merit, reverse=True)
 
 
@@ -72,12 +75,13 @@ def _merit(standing: Standing) -> tuple[float, float]:
     return (float("-inf") if reward is None else reward, rated or 0)
 
 
-def _standing(db: Database, entrant: Entrant, of_run: Summary, reference: Entrant) -> Standing:
+def _standing(
+    db: Database, entrant: Entrant, of_run: Summary, reference: Entrant, same_ids: bool
+) -> Standing:
     run, task = entrant.run, grader_of(entrant.run.task)
     summary = of_run if entrant.is_whole_run else _summary_of_model(db, entrant, of_run)
     differences = unlike(reference.run, run)
-    labels, reference_labels = pairing_labels(entrant, reference)
-    if set(labels) != set(reference_labels):
+    if not has_same_items(db, entrant, reference, same_ids=same_ids):
         differences.append("items")
     return Standing(
         id=entrant.id,

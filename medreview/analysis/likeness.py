@@ -2,6 +2,7 @@
 
 from medreview.analysis.evidence import shared_judges
 from medreview.records import Rubric, Run
+from medreview.text import count
 
 
 def unlike(first: Run, second: Run) -> list[str]:
@@ -29,6 +30,27 @@ def namesakes(first: Run, second: Run) -> list[str]:
     return [judge.name for judge in first.panel if judge.name in in_second and judge.name not in shared]
 
 
+def pairing_cautions(paired_by_id: int, unpaired_ids: int, other_references: int) -> list[str]:
+    """Each is a number of items, as in a `Pairing`."""
+    cautions = []
+    if unpaired_ids:
+        cautions.append(
+            f"Not paired: {count(unpaired_ids, 'item')} with an id that both runs have, but no input to show "
+            "that it is the same item. Unrelated files are often numbered alike. If the ids do mean the "
+            "same, say so on the Compare page, with --same-ids, or with same_ids=True in Python."
+        )
+    if paired_by_id:
+        cautions.append(
+            f"Paired by id alone, as asked: {count(paired_by_id, 'item')}. No input confirms the pairs."
+        )
+    if other_references:
+        cautions.append(
+            f"On {count(other_references, 'shared item')} the references differ, or only one run has one. "
+            "Whoever scored against a reference may have scored differently for that."
+        )
+    return cautions
+
+
 def _is_imported(run: Run) -> bool:
     return run.writer.kind == "imported"
 
@@ -52,7 +74,7 @@ def _settings(run: Run) -> object:
 
 def _rubrics_differ(first: Run, second: Run) -> bool:
     if _knows_wording(first) and _knows_wording(second):
-        return first.task.rubric != second.task.rubric
+        return not first.task.rubric.asks_the_same_as(second.task.rubric)
     return _scales(first.task.rubric) != _scales(second.task.rubric)
 
 
@@ -61,4 +83,4 @@ def _knows_wording(run: Run) -> bool:
 
 
 def _scales(rubric: Rubric) -> object:
-    return {dimension.name: (dimension.scale, dimension.higher_is_better) for dimension in rubric.dimensions}
+    return {key: (dimension.scale, dimension.higher_is_better) for key, dimension in rubric.by_key.items()}

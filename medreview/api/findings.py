@@ -15,7 +15,7 @@ from medreview.analysis import inheritance as inheriting
 from medreview.analysis import leaderboard as ranking
 from medreview.analysis import track_record as tracking
 from medreview.analysis.comparison import Comparison, comparison
-from medreview.analysis.entrants import Entrant, entrants_of, widest_gaps_first
+from medreview.analysis.entrants import Entrant, Pairing, entrants_of
 from medreview.analysis.evidence import find_scope
 from medreview.analysis.outputs import Opened
 from medreview.analysis.summary import without_quotes
@@ -97,14 +97,17 @@ def boards(caller: Caller) -> dict[str, list[str]]:
 
 
 @operation("viewer")
-def leaderboard(caller: Caller, runs: list[str]) -> list[ranking.Standing]:
-    return _as_allowed(caller, ranking.leaderboard(caller.db, entrants_of(caller.db, _runs(caller, runs))))
+def leaderboard(caller: Caller, runs: list[str], same_ids: bool = False) -> list[ranking.Standing]:
+    entrants = entrants_of(caller.db, _runs(caller, runs))
+    return _as_allowed(caller, ranking.leaderboard(caller.db, entrants, same_ids=same_ids))
 
 
 @operation("viewer")
-def compare(caller: Caller, runs: list[str], models: list[str] | None = None) -> Comparison:
+def compare(
+    caller: Caller, runs: list[str], models: list[str] | None = None, same_ids: bool = False
+) -> Comparison:
     """`models` narrows the runs that hold several to these."""
-    compared = comparison(caller.db, _runs(caller, runs), models or [])
+    compared = comparison(caller.db, _runs(caller, runs), models or [], same_ids=same_ids)
     return compared.but(leaderboard=_as_allowed(caller, compared.leaderboard))
 
 
@@ -115,14 +118,20 @@ def gate(caller: Caller, request: gating.GateRequest) -> gating.Gate:
 
 @operation("admin")
 def side_by_side(
-    caller: Caller, first: str, second: str, number: int = 1, first_model: str = "", second_model: str = ""
+    caller: Caller,
+    first: str,
+    second: str,
+    number: int = 1,
+    first_model: str = "",
+    second_model: str = "",
+    same_ids: bool = False,
 ) -> SideBySide:
     """A model is named only for a run that holds several."""
     first_run, second_run = _runs(caller, [first, second])
     runs = [first_run] if first_run.id == second_run.id else [first_run, second_run]
     entrants = entrants_of(caller.db, runs)
     left, right = _entrant(entrants, first_run, first_model), _entrant(entrants, second_run, second_model)
-    pairs = widest_gaps_first(left, right)
+    pairs = Pairing(caller.db, left, right, same_ids=same_ids).widest_gaps_first()
     if not pairs:
         raise MedreviewError(
             "These runs share no item. Launch the models together, or with the same data and seed."

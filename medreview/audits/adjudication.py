@@ -42,7 +42,7 @@ def contested_among(db: Database, audit: Audit, outputs: set[str]) -> list[Conte
     settled_at = {final.output: final.created for final in db.find(Adjudication, "created", run=audit.runs)}
     by_output = defaultdict(list)
     for rating in db.find(Rating, "output, revision", output=sorted(outputs)):
-        by_output[rating.output].append(rating)
+        by_output[rating.output].append(rating.but(scores=rubric.respelled(rating.scores)))
     disputed = {
         output: ratings
         for output, ratings in by_output.items()

@@ -104,8 +104,11 @@ def withheld(session: RaterSession, entries: Iterable[SampleEntry]) -> set[str]:
 
 def reveal(session: RaterSession, entry: SampleEntry, *, judges: bool, key: bool) -> Revealed:
     """An entry that the rater has rated. It unblinds them only if it holds a judgment or a key."""
+    respelled = session.task.rubric.respelled
     revisions = session.db.find(Rating, "blind, revision", output=entry.output, rater=session.rater)
-    scored = [rating for rating in revisions if rating.skip_reason is None]
+    scored = [
+        rating.but(scores=respelled(rating.scores)) for rating in revisions if rating.skip_reason is None
+    ]
     effective, latest = scored[-1], max(scored, key=lambda rating: rating.revision)
     # Disputing the key appends a revision too, which changes nothing that is shown here.
     is_changed = latest.form.but(disputed=effective.disputed) != effective.form
@@ -124,7 +127,11 @@ def reveal(session: RaterSession, entry: SampleEntry, *, judges: bool, key: bool
         form=effective.form,
         uncounted_change=latest.form if is_changed else None,
         judges={
-            name: Opinion(scores=judgment.scores, explanations=judgment.explanations, error=judgment.error)
+            name: Opinion(
+                scores=respelled(judgment.scores),
+                explanations=respelled(judgment.explanations),
+                error=judgment.error,
+            )
             for name, judgment in judgments.items()
         },
         key=_answer_key(task, case.item) if key else None,

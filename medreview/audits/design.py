@@ -3,6 +3,7 @@
 All of the runs' outputs are put in one seeded order, which is stored and never changes. The audit's size
 says how many units at its start are to be rated, so enlarging an audit only goes further along the same
 order. With one run a unit is an output. With several it is a dialogue, whose outputs are shuffled too.
+The runs' dialogues are matched by their inputs (`scoring/pairing.py`), and the order stores the result.
 
 Each unit also gets an `overlap_draw` from 0 to 1. It goes to more than one rater if that is below the audit's
 `overlap`, so neither a rater nor a score has any say in which outputs are rated twice.
@@ -20,6 +21,7 @@ from pydantic import Field
 
 from medreview.errors import MedreviewError
 from medreview.records import Audit, Goal, Name, Record, Run, SampleEntry, now, output_id
+from medreview.scoring.pairing import shared_dialogues
 from medreview.stats.planning import out_of_reach
 from medreview.stats.thresholds import MIN_ALT_TEST_OUTPUTS, MIN_DIALOGUES, MIN_SAMPLE, MIN_TUNING_OUTPUTS
 from medreview.store import audit_queries, output_queries, run_queries
@@ -138,7 +140,8 @@ def unit_name(runs: int) -> str:
 def _runs(db: Database, setup: Setup) -> list[Run]:
     runs = list({run.id: run for run in (run_queries.get_run(db, name) for name in setup.runs)}.values())
     for run in runs:
-        if (run.task.rubric, run.task.has_answer_key) != (runs[0].task.rubric, runs[0].task.has_answer_key):
+        task, first = run.task, runs[0].task
+        if not task.rubric.asks_the_same_as(first.rubric) or task.has_answer_key != first.has_answer_key:
             raise MedreviewError(
                 f"{run.title} has another rubric than {runs[0].title}. Audit them separately."
             )
@@ -151,14 +154,16 @@ def _runs(db: Database, setup: Setup) -> list[Run]:
 
 def _order(db: Database, runs: list[Run], goal: Goal) -> Order:
     seed = runs[0].seed
-    planned = [output for run in runs for output in _planned_outputs(db, run, seed)]
     if len(runs) == 1:
+        planned = list(_planned_outputs(db, runs[0], seed, {}))
         planned.sort(key=lambda output: (output.order_draw, output.dialogue, output.output))
         return [[output] for output in planned]
 
     by_dialogue: dict[str, list[PlannedOutput]] = defaultdict(list)
-    for output in planned:
-        by_dialogue[output.dialogue].append(output)
+    dialogues = shared_dialogues(db, runs)
+    for run in runs:
+        for output in _planned_outputs(db, run, seed, dialogues[run.id]):
+            by_dialogue[output.dialogue].append(output)
     order = []
     for dialogue in sorted(by_dialogue, key=lambda dialogue: draw("order", seed, dialogue)):
         outputs = by_dialogue[dialogue]
@@ -167,15 +172,20 @@ def _order(db: Database, runs: list[Run], goal: Goal) -> Order:
             order.append(sorted(outputs, key=lambda output: draw("turn", seed, output.output)))
     if not order:
         raise MedreviewError(
-            "These runs share no item. Launch the models together, or with the same data and seed."
+            "These runs share no item. Items pair by their input, so launch the models with the same data "
+            "and seed, or import their outputs with the inputs."
         )
     return order
 
 
-def _planned_outputs(db: Database, run: Run, seed: int) -> Iterator[PlannedOutput]:
-    """Those not written yet too, so that resuming a run leaves the order as it is. An import has no more."""
+def _planned_outputs(db: Database, run: Run, seed: int, renamed: dict[int, str]) -> Iterator[PlannedOutput]:
+    """Those not written yet too, so that resuming a run leaves the order as it is. An import has no more.
+
+    `renamed` has the audit's name for each item's dialogue, by the item's position.
+    """
     imported = output_queries.source_ids(db, run.id) if run.writer.kind == "imported" else None
-    for position, key, dialogue in run_queries.item_keys(db, run.id):
+    for position, key, own_name in run_queries.item_keys(db, run.id):
+        dialogue = renamed.get(position, own_name)
         for rollout in range(run.rollouts):
             output = output_id(run.id, position, rollout)
             if imported is None or output in imported:

@@ -34,13 +34,14 @@ def flagged_outputs(db: Database, audit: Audit) -> list[FlaggedOutput]:
 @lru_cache(maxsize=4)  # A run keeps the same matrix until one of its scores changes.
 def _ranked(db: Database, audit_id: str, matrices: tuple[ScoreMatrix, ...]) -> list[FlaggedOutput]:
     positions = audit_queries.order_of(db, audit_id)
+    dialogues = audit_queries.dialogues_of(db, audit_id)
     suspicion_of: dict[FlaggedOutput, float] = {}
     for matrix in matrices:
         suspicion = _suspicion(matrix)
         for row in np.flatnonzero((suspicion > 0) & (matrix.status == "ok")):
             output = matrix.ids[row]
             if output in positions:
-                flagged = FlaggedOutput(positions[output], output, matrix.dialogues[row])
+                flagged = FlaggedOutput(positions[output], output, dialogues[output])
                 suspicion_of[flagged] = float(suspicion[row])
     return sorted(suspicion_of, key=lambda flagged: (-suspicion_of[flagged], flagged.position))
 

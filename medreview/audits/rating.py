@@ -228,11 +228,12 @@ class RaterSession:
         raise NotAllowed("That output is not in this audit. Reload the page.")
 
     def latest(self, entry: SampleEntry) -> Rating | None:
-        """This rater's last rating or skip of the output, in any audit."""
+        """This rater's last rating or skip of the output, in any audit, spelled as this audit's form is."""
         if self.standings.of(self.audit.id).is_new_to(self.rater, entry.output):
             return None
         revisions = self.db.find(Rating, output=entry.output, rater=self.rater)
-        return max(revisions, key=lambda rating: rating.revision, default=None)
+        latest = max(revisions, key=lambda rating: rating.revision, default=None)
+        return latest and latest.but(scores=self.task.rubric.respelled(latest.scores))
 
     def _has_work_after(self, entry: SampleEntry, moment: datetime) -> bool:
         rating, draft = self.latest(entry), self._drafts().get(entry.position)
@@ -289,8 +290,10 @@ class RaterSession:
             # The random order offers nothing beyond the audit's size, so such an output was picked by hand.
             queue = self.queue if entry.unit < self.audit.size else FLAGGED_QUEUE
             revision, audit_id = 0, self.audit.id
+        # A rating is stored as its own run spells the dimensions, which may not be as the first run does.
+        scores = audit_queries.task_of_run(self.db, entry.run).rubric.respelled(form.scores)
         return Rating(
-            **dict(form),
+            **dict(form.but(scores=scores)),
             id=digest(entry.output, self.rater, revision),
             run=entry.run,
             output=entry.output,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from medreview.cli.options import AsJson, Texts
+from medreview.cli.options import AsJson, SameIds, Texts
 
 if TYPE_CHECKING:
     from medreview.analysis.comparison import Comparison
@@ -22,6 +22,7 @@ def compare(
     model: Annotated[
         Texts, typer.Option(metavar="NAME", help="Of an import's models, only this one. Repeat it.")
     ] = None,
+    same_ids: SameIds = False,
     as_json: AsJson = False,
 ) -> None:
     """Rank models, and test their differences on the items that they share."""
@@ -30,7 +31,7 @@ def compare(
     from medreview.client.sessions import connect
 
     with connect() as session:
-        comparison = session.interruptible(findings.compare, runs, model or [])
+        comparison = session.interruptible(findings.compare, runs, model or [], same_ids)
     if as_json:
         print_json(comparison)
     else:

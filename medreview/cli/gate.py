@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from medreview.cli.options import AsJson, Run, Texts, pairs
+from medreview.cli.options import AsJson, Run, SameIds, Texts, pairs
 
 
 def gate(
@@ -30,6 +30,7 @@ def gate(
     against_model: Annotated[
         str | None, typer.Option(metavar="NAME", help="The same, for the run of --against.")
     ] = None,
+    same_ids: SameIds = False,
     as_json: AsJson = False,
 ) -> None:
     """Exit with 0 if a run is shown to clear every bar, and with 1 if not."""
@@ -45,6 +46,7 @@ def gate(
         margin=margin,
         model=model,
         against_model=against_model,
+        same_ids=same_ids,
     )
     with connect() as session:
         result = session.interruptible(findings.gate, request)

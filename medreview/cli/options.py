@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 Texts = list[str] | None
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or name.")]
 Scope = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or name, or an audit's id.")]
+SameIds = Annotated[
+    bool, typer.Option("--same-ids", help="The runs' ids mean the same: pair items that have no input by id.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 JudgeHeaders = Annotated[
     Texts, typer.Option("--judge-header", metavar="'NAME: VALUE'", help="One for every judge. Never stored.")

@@ -145,6 +145,7 @@ def gate(
     margin: float | None = None,
     model: str | None = None,
     against_model: str | None = None,
+    same_ids: bool = False,
 ) -> Gate:
     """Whether a run is shown to clear every bar, as `medreview gate` says. The result is true if it is."""
     with plain_errors():
@@ -155,6 +156,7 @@ def gate(
             margin=margin,
             model=model,
             against_model=against_model,
+            same_ids=same_ids,
         )
     with connect() as session:
         return session.interruptible(findings.gate, request)

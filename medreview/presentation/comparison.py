@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from medreview.analysis.comparison import MOST_PAIRED, MOST_RUNS, Comparison, Differences, Pair
+from medreview.analysis.likeness import pairing_cautions
 from medreview.presentation.sections import Cell, Grid
 from medreview.render.charts import Plot, PlotRow
 from medreview.render.html import label
@@ -47,7 +48,11 @@ def cards(comparison: Comparison) -> list[Card]:
         return [_leader_card(comparison.pairs, names)]
     # The models of an import may meet on few dialogues or none. That is said once, not for every pair.
     parts = {standing.id for standing in standings if not standing.is_whole_run}
-    thin = [p for p in comparison.pairs if p.shared_items < MIN_DIALOGUES and {p.first, p.second} <= parts]
+    thin = [
+        pair
+        for pair in comparison.pairs
+        if pair.shared_items < MIN_DIALOGUES and {pair.first, pair.second} <= parts and not pair.unpaired_ids
+    ]
     if len(thin) == 1:
         thin = []
     shown = [card for pair in comparison.pairs if pair not in thin for card in pair_cards(pair, names)]
@@ -58,9 +63,12 @@ def pair_cards(pair: Pair, names: dict[str, str]) -> list[Card]:
     """The pair's card. A second follows where one of the two judged itself."""
     first, second = names[pair.first], names[pair.second]
     title = f"{first} against {second}"
+    if pair.unpaired_ids and not pair.shared_items:
+        return [Card(title, [f"{first} and {second} were not compared."], _pairing_cautions(pair))]
     if not pair.shared_items:
         finding = (
-            f"{first} and {second} share no item, so they cannot be compared. Run both on the same data."
+            f"{first} and {second} share no item, so they cannot be compared. Items pair by their input: "
+            "run both on the same data, or import both with their inputs."
         )
         return [Card(title, [finding])]
     findings = [_reward_finding(pair, first, second), *_clinicians_findings(pair, first, second)]
@@ -135,8 +143,12 @@ def _clear_leads(pair: Pair, sign: int) -> list[str]:
     ]
 
 
+def _pairing_cautions(pair: Pair) -> list[str]:
+    return pairing_cautions(pair.paired_by_id, pair.unpaired_ids, pair.other_references)
+
+
 def _cautions(pair: Pair) -> list[str]:
-    cautions = []
+    cautions = _pairing_cautions(pair)
     if pair.unlike:
         cautions.append(f"Not like for like: they differ in {listing(pair.unlike)}.")
     if pair.namesakes:

@@ -7,7 +7,7 @@ from medreview.analysis.by_clinicians import Basis, ByClinicians, Unsafe
 from medreview.analysis.leaderboard import Standing
 from medreview.analysis.marks import SeriousErrors
 from medreview.presentation.sections import Cell, Grid, figure_cell
-from medreview.records import Figure
+from medreview.records import Figure, dimension_key
 from medreview.render.charts import Plot, PlotRow
 from medreview.render.html import label
 from medreview.render.words import estimate, interval, number, percent
@@ -236,12 +236,17 @@ def _tally(errors: SeriousErrors) -> str:
 def _means(standings: list[Standing]) -> Grid | None:
     """For each dimension the judges' means, then the clinicians'. An empty column is left out."""
     columns: dict[str, list[Figure]] = {}
-    for name in dict.fromkeys(name for standing in standings for name in standing.summary.dimensions):
+    # A dimension that two runs spell differently has one column, under the first spelling.
+    names: dict[str, str] = {}
+    for standing in standings:
+        for name in standing.summary.dimensions:
+            names.setdefault(dimension_key(name), name)
+    for key, name in names.items():
         columns[f"{label(name)}, by judges"] = [
-            standing.summary.dimensions.get(name, Figure()) for standing in standings
+            _mean_on(key, standing.summary.dimensions) for standing in standings
         ]
         columns[f"{label(name)}, by clinicians"] = [
-            standing.clinicians.dimensions.get(name, Figure()) if standing.clinicians else Figure()
+            _mean_on(key, standing.clinicians.dimensions if standing.clinicians else {})
             for standing in standings
         ]
     filled = {header: figures for header, figures in columns.items() if any(figure.n for figure in figures)}
@@ -252,6 +257,10 @@ def _means(standings: list[Standing]) -> Grid | None:
         for row, standing in enumerate(standings)
     ]
     return Grid("Mean scores", ["Model", *filled], rows)
+
+
+def _mean_on(key: str, means: dict[str, Figure]) -> Figure:
+    return next((mean for name, mean in means.items() if dimension_key(name) == key), Figure())
 
 
 def _mean_cell(mean: Figure) -> Cell:

@@ -35,7 +35,7 @@ from medreview.records.judges import (
 from medreview.records.models import SYSTEM_MESSAGE, Message, ModelSpec, Price, Provider
 from medreview.records.outputs import Output, OutputStatus, output_id
 from medreview.records.probes import TWIN, ProbeCopy, ProbeJudge, Span
-from medreview.records.rubrics import Dimension, Rubric
+from medreview.records.rubrics import Dimension, Rubric, dimension_key
 from medreview.records.runs import Job, Run, RunRow, RunStatus
 from medreview.records.tasks import Item, Labels, SavedTask, SkippedRow, TaskSpec
 
@@ -100,6 +100,7 @@ __all__ = [
     "Span",
     "TaskSpec",
     "Unblinding",
+    "dimension_key",
     "new_id",
     "now",
     "output_id",

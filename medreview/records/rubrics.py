@@ -1,12 +1,20 @@
 """What judges and clinicians are both asked."""
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Self, TypeVar
 
 from pydantic import Field, model_validator
 
 from medreview.records.base import Name, Record
 
 MOST_DIMENSIONS = 30
+
+T = TypeVar("T")
+
+
+def dimension_key(name: str) -> str:
+    """Names that differ only in case, spacing or punctuation are of one dimension."""
+    return "".join(filter(str.isalnum, name.casefold()))
 
 
 class Dimension(Record):
@@ -54,7 +62,26 @@ class Rubric(Record):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        names = {"".join(filter(str.isalnum, d.name.casefold())) for d in self.dimensions}
+        names = {dimension_key(dimension.name) for dimension in self.dimensions}
         if len(names) < len(self.dimensions):
             raise ValueError("two dimensions have the same name; rename one")
         return self
+
+    @property
+    def by_key(self) -> dict[str, Dimension]:
+        return {dimension_key(dimension.name): dimension for dimension in self.dimensions}
+
+    def asks_the_same_as(self, other: "Rubric") -> bool:
+        """The spelling of the dimensions' names makes no difference, and nor does their order."""
+
+        def asked(rubric: Rubric) -> object:
+            return rubric.guidance, {key: d.model_dump(exclude={"name"}) for key, d in rubric.by_key.items()}
+
+        return asked(self) == asked(other)
+
+    def respelled(self, by_name: Mapping[str, T]) -> dict[str, T]:
+        """Scores or reasons from another run, under this rubric's spelling of their dimensions."""
+        if by_name.keys() <= {dimension.name for dimension in self.dimensions}:
+            return dict(by_name)
+        names = {key: dimension.name for key, dimension in self.by_key.items()}
+        return {names.get(dimension_key(name), name): value for name, value in by_name.items()}

@@ -71,11 +71,11 @@ def entry_statuses(db: Database, audit_id: str) -> list[EntryStatus]:
 
 def task_of(db: Database, audit: Audit) -> TaskSpec:
     """The first run's serves for all, so that no difference in wording tells the runs apart."""
-    return _task_of_run(db, audit.runs[0])
+    return task_of_run(db, audit.runs[0])
 
 
 @kept_until_changed(RunRow)
-def _task_of_run(db: Database, run_id: str) -> TaskSpec:
+def task_of_run(db: Database, run_id: str) -> TaskSpec:
     rows = db.rows("SELECT task FROM runs WHERE id = ?", run_id)
     if not rows:
         raise MedreviewError("A run of this audit has been deleted. Reload the page.")
@@ -85,6 +85,11 @@ def _task_of_run(db: Database, run_id: str) -> TaskSpec:
 def order_of(db: Database, audit_id: str) -> dict[str, int]:
     """Each output's position in an audit's whole order."""
     return dict(db.rows("SELECT output, position FROM sample_entries WHERE audit = ?", audit_id))
+
+
+def dialogues_of(db: Database, audit_id: str) -> dict[str, str]:
+    """Each output's dialogue, under a name that holds in all of an audit's runs."""
+    return dict(db.rows("SELECT output, dialogue FROM sample_entries WHERE audit = ?", audit_id))
 
 
 def output_statuses(db: Database, run_ids: list[str]) -> dict[str, str]:

@@ -1,12 +1,27 @@
 """Runs, with their judges, jobs and items."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from medreview.errors import MedreviewError
-from medreview.records import Job, Judge, Run, RunJudge, RunRow
+from medreview.records import Item, Job, Judge, Run, RunJudge, RunRow
+from medreview.store.caching import kept_until_changed
 from medreview.store.changes import Change, insert, put
 from medreview.store.database import Database
+from medreview.text import text_digest
+
+
+class ItemNames(NamedTuple):
+    """All that an item can be known by."""
+
+    position: int
+    key: str
+    dialogue: str
+    source_id: str
+    subset: str
+    # The digests of the two texts. Empty where the item has no such text.
+    input: str
+    reference: str
 
 
 def find_runs(db: Database, **where: Any) -> list[Run]:
@@ -57,6 +72,18 @@ def judges_of_this_run_alone(db: Database, run_id: str) -> list[str]:
 def item_keys(db: Database, run_id: str) -> list[tuple[int, str, str]]:
     """Each item's position, key and dialogue."""
     return db.rows("SELECT position, key, dialogue FROM items WHERE run = ? ORDER BY position", run_id)
+
+
+@kept_until_changed(Item)
+def item_names(db: Database, run_id: str) -> list[ItemNames]:
+    def digest_of(text: str) -> str:
+        return text_digest(text) if text.strip() else ""
+
+    sql = f"SELECT {', '.join(ItemNames._fields)} FROM items WHERE run = ? ORDER BY position"
+    return [
+        ItemNames._make([*names, digest_of(text), digest_of(reference)])
+        for *names, text, reference in db.rows(sql, run_id)
+    ]
 
 
 def last_rated_scope(db: Database) -> str | None:

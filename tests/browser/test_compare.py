@@ -33,3 +33,25 @@ def test_other_models_are_ticked_and_read_side_by_side_without_a_reload(url, ope
     tab.click("Next")
     tab.sees("Item 2 of 30")
     expect(tab.page.locator(".columns h2")).to_have_text(["good", "poor"])
+
+
+def test_runs_without_inputs_pair_only_while_the_box_is_ticked_for_them(admin, tmp_path, url, open_tab):
+    for best, name in ((5, "good"), (4, "fair"), (3, "poor")):
+        lines = [f"{number},accuracy,judge-a,judge,{best - number % 2}" for number in range(1, 31)]
+        (tmp_path / "sheet.csv").write_text("\n".join(["item_id,dimension,rater,kind,score", *lines]))
+        files.import_file(admin, ImportRequest(path=tmp_path / "sheet.csv", name=name))
+    tab = open_tab(url).load("?page=compare")
+    tab.sees("were not compared", "Not paired: 30 items")
+    same_ids = tab.page.get_by_role("checkbox", name="The same id means the same item")
+    same_ids.click()
+    tab.sees("has a higher reward", "Paired by id alone")
+
+    tab.page.get_by_role("checkbox", name="fair").click()
+    expect(tab.page.get_by_text("were not compared")).to_have_count(3)
+    expect(same_ids).not_to_be_checked()
+    same_ids.click()
+    expect(tab.page.get_by_text("has a higher reward")).to_have_count(3)
+    tab.page.get_by_role("link", name="Read them side by side").first.click()
+    tab.sees("Item 1 of 30")
+    tab.click("Next")
+    tab.sees("Item 2 of 30")

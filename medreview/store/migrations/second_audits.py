@@ -81,12 +81,17 @@ CREATE VIEW visits AS
     FROM ratings GROUP BY output, rater;
 
 -- Who is not blind to which entry. An answer key, once seen, is known for every answer to its question.
+-- An audit's runs may each have their own name for a dialogue, so what was seen is looked up in it too.
 CREATE VIEW unblinded_entries AS
     SELECT e.audit, e.position, u.seen_by
     FROM audits a
     JOIN (SELECT id, (task ->> 'keyed') = 'true' AS has_answer_key FROM runs) r ON r.id = a.runs[1]
     JOIN sample_entries e ON e.audit = a.id
-    JOIN unblindings u ON u.dialogue = e.dialogue
+    JOIN (SELECT NULL AS audit, output, dialogue, seen_by FROM unblindings
+          UNION ALL
+          SELECT seen.audit, output, seen.dialogue, u.seen_by
+          FROM unblindings u JOIN sample_entries seen USING (output) WHERE seen.dialogue != u.dialogue) u
+        ON u.dialogue = e.dialogue AND coalesce(u.audit, a.id) = a.id
     WHERE r.has_answer_key OR u.output = e.output;
 
 -- Each entry to rate, with what the audit's team has done there and what that means for the random sample.

@@ -40,8 +40,11 @@ def compare(caller: Caller, query: Query) -> ViewReply:
         )
     choices, asked = Choices(query), query.get("runs", "").split(",")
     task = choices.among("task", boards, "task") or max(boards, key=lambda name: asked[0] in boards[name])
+    # The box names the runs that it was ticked for, so that it never speaks for one that is ticked later.
+    vouched_for = set(query.get("same_ids", "").split())
+    same_ids = bool(vouched_for) and set(asked) <= vouched_for
     # The others are set against the newest run that was asked for.
-    standings = findings.leaderboard(caller, sorted(boards[task], key=lambda run: run not in asked))
+    standings = findings.leaderboard(caller, sorted(boards[task], key=lambda run: run not in asked), same_ids)
 
     chosen = _chosen(standings, asked)
     known = {"", *boards[task], *(standing.id for standing in standings)}
@@ -50,7 +53,10 @@ def compare(caller: Caller, query: Query) -> ViewReply:
     if len(chosen) > MOST_RUNS:
         choices.refusals["runs"] = f"Up to {MOST_RUNS} runs or models can be compared at once. Untick some."
 
-    ranking = board(standings)
+    ranking, pairs = board(standings), []
+    if 1 < len(chosen) <= MOST_RUNS:
+        runs = list(dict.fromkeys(standing.summary.run for standing in chosen.values()))
+        pairs = findings.compare(caller, runs, list(chosen), same_ids).pairs
     return show(
         "compare",
         "Compare",
@@ -62,27 +68,32 @@ def compare(caller: Caller, query: Query) -> ViewReply:
             LeaderboardRow(standing.id, standing.id in chosen, cells)
             for standing, cells in zip(standings, ranking.table.rows, strict=True)
         ],
-        pairs=_pairs(caller, chosen) if 1 < len(chosen) <= MOST_RUNS else [],
+        pairs=_cards(caller, pairs, chosen),
+        asks_about_ids=any(pair.unpaired_ids or pair.paired_by_id for pair in pairs),
+        ids_of=" ".join(chosen),
+        same_ids=same_ids,
     ).but(refusals=choices.refusals)
 
 
 def _chosen(standings: list[Standing], asked: list[str]) -> dict[str, Standing]:
-    """Those that were ticked, or else the best two that are like for like."""
+    """Those that were ticked, or else the best two that are like for like, but for their items if need be."""
     chosen = [standing for standing in standings if standing.id in asked]
     for run in dict.fromkeys(asked):
         chosen += [s for s in standings if s.summary.run == run and not s.is_whole_run][:2]
     if not chosen:
         # The models of an import often differ in their items, and are compared on those that they share.
         alike = [s for s in standings if not s.unlike or (s.unlike == ["items"] and not s.is_whole_run)]
+        if len(alike) < 2:
+            # Their card then says what they share, or why they were not paired.
+            alike += [s for s in standings if s.unlike == ["items"] and s.is_whole_run]
         chosen = alike[:2]
     return {standing.id: standing for standing in chosen}
 
 
-def _pairs(caller: Caller, chosen: dict[str, Standing]) -> list[LinkedCard]:
-    runs = list(dict.fromkeys(standing.summary.run for standing in chosen.values()))
+def _cards(caller: Caller, pairs: list[Pair], chosen: dict[str, Standing]) -> list[LinkedCard]:
     names = {standing.id: standing.name for standing in chosen.values()}
     linked = []
-    for pair in findings.compare(caller, runs, list(chosen)).pairs:
+    for pair in pairs:
         card, *others = pair_cards(pair, names)
         links = _links(pair, chosen[pair.first], chosen[pair.second]) if caller.role == "admin" else []
         linked.append(LinkedCard(card, links))
@@ -97,6 +108,9 @@ def _links(pair: Pair, first: Standing, second: Standing) -> list[Link]:
     for side, standing in (("first", first), ("second", second)):
         if not standing.is_whole_run:
             both[f"{side}_model"] = standing.summary.model
+    if pair.paired_by_id:
+        # Clinicians would have no input to read, so no audit is offered.
+        return [Link("Read them side by side", url("side-by-side", **both, same_ids="yes"))]
     links = [Link("Read them side by side", url("side-by-side", **both))]
     if not is_rated_by_clinicians(pair):
         runs = ",".join(dict.fromkeys([first.summary.run, second.summary.run]))
@@ -106,7 +120,9 @@ def _links(pair: Pair, first: Standing, second: Standing) -> list[Link]:
 
 @view("side-by-side")
 def side_by_side(caller: Caller, query: Query) -> ViewReply:
-    both = {name: query.get(name, "") for name in ("first", "second", "first_model", "second_model")}
+    both = {
+        name: query.get(name, "") for name in ("first", "second", "first_model", "second_model", "same_ids")
+    }
     pair = findings.side_by_side(
         caller,
         both["first"],
@@ -114,6 +130,7 @@ def side_by_side(caller: Caller, query: Query) -> ViewReply:
         whole_number(query.get("number")),
         both["first_model"],
         both["second_model"],
+        bool(both["same_ids"]),
     )
     outputs = output_view(caller, pair.first), output_view(caller, pair.second)
     return show(
