@@ -76,7 +76,7 @@ def comparison(
             f"A comparison takes 2 to {MOST_RUNS} different runs, or two or more models of one import. "
             "Choose that many. If a table holds several models, import it with --column model=COLUMN."
         )
-    standings = leaderboard(db, entrants, same_ids=same_ids)
+    standings = leaderboard(db, entrants, [entrant.id for entrant in entrants] if same_ids else [])
     paired = entrants if len(entrants) <= MOST_PAIRED else []
     if len(runs) == 1:
         # Nobody chose the order of an import's models, so the better of each pair comes first.

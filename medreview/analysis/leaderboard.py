@@ -1,6 +1,7 @@
 """Which runs belong on one leaderboard, and how each model stands there."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from medreview.analysis.by_clinicians import ByClinicians, by_clinicians, complete_outputs, selection_for
 from medreview.analysis.entrants import Entrant, has_same_items
@@ -58,12 +59,16 @@ def boards(runs: list[Run]) -> dict[str, list[str]]:
     return members
 
 
-def leaderboard(db: Database, entrants: list[Entrant], *, same_ids: bool = False) -> list[Standing]:
-    """The best first, each set against the first of `entrants`."""
+def leaderboard(db: Database, entrants: list[Entrant], same_ids: Collection[str] = ()) -> list[Standing]:
+    """The best first, each set against the first of `entrants`.
+
+    `same_ids` has the ids of the entrants whose items may be paired with the first's by their ids.
+    """
     runs = {entrant.run.id: entrant.run for entrant in entrants}
     summaries = {run.id: summarise(db, run) for run in runs.values()}
     standings = [
-        _standing(db, entrant, summaries[entrant.run.id], entrants[0], same_ids) for entrant in entrants
+        _standing(db, entrant, summaries[entrant.run.id], entrants[0], entrant.id in same_ids)
+        for entrant in entrants
     ]
     return sorted(standings, key=_merit, reverse=True)
 

@@ -37,7 +37,8 @@ def pairing_cautions(paired_by_id: int, unpaired_ids: int, other_references: int
         cautions.append(
             f"Not paired: {count(unpaired_ids, 'item')} with an id that both runs have, but no input to show "
             "that it is the same item. Unrelated files are often numbered alike. If the ids do mean the "
-            "same, say so on the Compare page, with --same-ids, or with same_ids=True in Python."
+            "same, tick “The same id means the same item” on the Compare page, or add --same-ids "
+            "(same_ids=True in Python)."
         )
     if paired_by_id:
         cautions.append(

@@ -97,9 +97,9 @@ def boards(caller: Caller) -> dict[str, list[str]]:
 
 
 @operation("viewer")
-def leaderboard(caller: Caller, runs: list[str], same_ids: bool = False) -> list[ranking.Standing]:
+def leaderboard(caller: Caller, runs: list[str], same_ids: list[str] | None = None) -> list[ranking.Standing]:
     entrants = entrants_of(caller.db, _runs(caller, runs))
-    return _as_allowed(caller, ranking.leaderboard(caller.db, entrants, same_ids=same_ids))
+    return _as_allowed(caller, ranking.leaderboard(caller.db, entrants, same_ids or []))
 
 
 @operation("viewer")

@@ -45,6 +45,7 @@ def test_runs_without_inputs_pair_only_while_the_box_is_ticked_for_them(admin, t
     same_ids = tab.page.get_by_role("checkbox", name="The same id means the same item")
     same_ids.click()
     tab.sees("has a higher reward", "Paired by id alone")
+    expect(tab.page.get_by_text("Not like for like")).to_have_count(1)
 
     tab.page.get_by_role("checkbox", name="fair").click()
     expect(tab.page.get_by_text("were not compared")).to_have_count(3)

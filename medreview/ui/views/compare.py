@@ -44,7 +44,9 @@ def compare(caller: Caller, query: Query) -> ViewReply:
     vouched_for = set(query.get("same_ids", "").split())
     same_ids = bool(vouched_for) and set(asked) <= vouched_for
     # The others are set against the newest run that was asked for.
-    standings = findings.leaderboard(caller, sorted(boards[task], key=lambda run: run not in asked), same_ids)
+    standings = findings.leaderboard(
+        caller, sorted(boards[task], key=lambda run: run not in asked), asked if same_ids else []
+    )
 
     chosen = _chosen(standings, asked)
     known = {"", *boards[task], *(standing.id for standing in standings)}
