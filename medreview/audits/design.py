@@ -94,7 +94,7 @@ def create(db: Database, setup: Setup) -> Audit:
             runs=[run.id for run in runs],
             size=proposal.size,
             overlap=proposal.overlap,
-            overlap_raters=setup.overlap_raters,
+            overlap_raters=_overlap_raters(setup),
             seed=runs[0].seed,
         )
         entries = _entries(audit, order)
@@ -131,6 +131,11 @@ def short(db: Database, run: Run, useful: set[str]) -> Audit:
             )
         name = f"{_SHORT_NAME}, {now():%d %B %Y, %H:%M}"
         return create(db, Setup(runs=[run.id], name=name, size=reached[-1], overlap=0))
+
+
+def _overlap_raters(setup: Setup) -> int:
+    """A pair's audit stays one of two raters an output, as proposed, when someone replaces one of them."""
+    return 2 if len(setup.raters) == 2 else setup.overlap_raters
 
 
 def unit_name(runs: int) -> str:

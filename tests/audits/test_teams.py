@@ -172,6 +172,14 @@ def test_alone_a_slip_can_be_corrected_until_the_judges_are_asked_for(admin):
     assert findings.agreement(admin, run).dimensions["accuracy"].humans.mean.value == 4
 
 
+def test_replacing_one_of_a_pair_asks_for_no_more_ratings(admin):
+    audit = new_audit(admin, stored_run(admin.db, 4), raters=PAIR, overlap=1, overlap_raters=3)
+    audits.take_off(admin, audit, "rater-b")
+    audits.enlarge(admin, audit, None, ["rater-c"])
+    progress = audits.progress(admin, audit)
+    assert (progress.ratings_wanted, progress.ratings_out_of_reach) == (8, 0)
+
+
 def test_the_proposals_count_is_the_audits(admin):
     runs = [stored_run(admin.db, 30, model=str(n), statuses={n: "failed", 9: None}) for n in range(2)]
     for size in (7, 13, 22, 30):

@@ -38,6 +38,14 @@ def test_spellings_of_one_rater_or_dimension_are_one(cli, table, admin):
     assert scores(admin.db, Rating) == {("a", "Ann"): {"tone": 4}, ("b", "Ann"): {"tone": 2}}
 
 
+def test_a_new_run_spells_a_known_rater_as_the_app_does(cli, table, admin):
+    cli("import", table(f"{HEADER}\na,tone,Ann O’Brien,human,4\n"))
+    later = table(f"{HEADER}\nb,tone,ann o'brien,human,2\n")
+    run = cli("import", later, "--json").json["run"]
+    assert cli("import", later, "--random-sample", "--json").json["run"] == run
+    assert [(r.rater, r.queue) for r in admin.db.find(Rating, run=run)] == [("Ann O’Brien", "random")]
+
+
 def test_a_wide_table(cli, table, admin):
     assert "--clinician-score" in cli("import", table(WIDE)).refusal
     flags = ["--clinician-score", "accuracy", "--clinician-score", "harm", "--judge-score", "llm_accuracy"]

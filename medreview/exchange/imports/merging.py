@@ -1,7 +1,7 @@
 """What an import adds to the database: nothing that is there already, and nothing that contradicts it."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from medreview.accounts import account_name
 from medreview.errors import MedreviewError
@@ -20,15 +20,17 @@ def as_new_run(db: Database, imported: ImportedRun) -> tuple[Run, list[Change]]:
     existing = next(iter(run_queries.find_runs(db, fingerprint=run.fingerprint)), None)
     lessons = _new_lessons(db, imported.taught, imported.items, imported.outputs)
     if existing is None:
+        # Only now, since the fingerprint is of the file alone, whoever the app has come to know.
+        imported.ratings = _with_known_spellings(db, imported.ratings)
         rows = [change for part in imported.parts for change in insert(part)]
         return run, run_queries.insert_run(run, imported.recipes) + rows + lessons
     stored_id = {
         output.id: output_id(existing.id, output.item, output.rollout) for output in imported.outputs
     }
     # The same file again can still vouch for its ratings as a random sample.
-    vouched = {(stored_id[r.output], r.rater) for r in imported.ratings if r.queue == "random"}
+    vouched = {(stored_id[r.output], account_name(r.rater)) for r in imported.ratings if r.queue == "random"}
     stored = db.find(Rating, run=existing.id, queue="imported") if vouched else []
-    changes = _vouch([rating for rating in stored if (rating.output, rating.rater) in vouched])
+    changes = _vouch([rating for rating in stored if (rating.output, account_name(rating.rater)) in vouched])
     # And it can say which model wrote each output, which a run imported by release 0.1.0 does not know.
     by_model = defaultdict(list)
     for output in imported.outputs:
@@ -124,6 +126,13 @@ def _spellings(db: Database, names: set[str]) -> dict[str, str]:
     but_for_case = {name.casefold(): name for name in stored}
     alike = {account_name(name): name for name in stored}
     return {name: but_for_case.get(name.casefold()) or alike.get(account_name(name), name) for name in names}
+
+
+def _with_known_spellings(db: Database, ratings: list[Rating]) -> list[Rating]:
+    """Raters whom the file tells apart keep its spellings, or one's ratings would replace the other's."""
+    spelling = _spellings(db, {rating.rater for rating in ratings})
+    namesakes = Counter(spelling.values())
+    return [r.but(rater=spelling[r.rater]) if namesakes[spelling[r.rater]] == 1 else r for r in ratings]
 
 
 def _covers(old: Rating, new: Rating) -> bool:
