@@ -180,6 +180,16 @@ def test_replacing_one_of_a_pair_asks_for_no_more_ratings(admin):
     assert (progress.ratings_wanted, progress.ratings_out_of_reach) == (8, 0)
 
 
+def test_the_proposal_warns_of_runs_whose_references_differ(admin, cli, tmp_path):
+    runs = []
+    for model, reference in enumerate(["A cough.", "A cough.", ""]):
+        path = tmp_path / f"{model}.csv"
+        path.write_text(f"input,output,reference\nI cough.,Note {model},{reference}\n")
+        runs.append(cli("import", path, "--model", f"model-{model}", "--json").json["run"])
+    assert audits.propose(admin, Setup(runs=runs[:2])).caution is None
+    assert "tell the models apart by the reference" in audits.propose(admin, Setup(runs=runs)).caution
+
+
 def test_the_proposals_count_is_the_audits(admin):
     runs = [stored_run(admin.db, 30, model=str(n), statuses={n: "failed", 9: None}) for n in range(2)]
     for size in (7, 13, 22, 30):

@@ -170,6 +170,26 @@ def test_a_tablet_keeps_each_text_in_its_place_and_marks_by_touch(url, admin, cl
     assert marks == {("i am allergic to penicillin .", True), ("900 mg daily", False)}
 
 
+def test_the_tray_keeps_out_of_the_way_and_a_key_walks_its_passages(url, admin, team, runs, open_tab):
+    new_audit(admin, *runs)
+    tab = begin(open_tab, url, device={"viewport": {"width": 1366, "height": 650}})
+    source, pane = tab.page.locator(".source"), tab.page.locator(".source").bounding_box()
+    turn = source.locator(".text", has_text="penicillin")
+    turn.evaluate("turn => turn.scrollIntoView({block: 'end'})")
+    _, (x, y) = tab.page.evaluate(ENDS_OF_WORDS, ["input", "penicillin"])
+    tab.page.mouse.dblclick(x - 10, y)
+    assert source.bounding_box()["height"] < y - pane["y"]
+    has_chosen(tab, "penicillin")
+    expect(turn).to_be_in_viewport(ratio=0.9)
+
+    drag_over(tab, "output", "2")
+    for passage in ("odd on day 2 .", "for two weeks", "late on day 2 ."):
+        expect(source.locator(".text", has_text=passage)).to_be_in_viewport()
+        tab.press("p")
+    tab.press("?")
+    expect(tab.page.get_by_text("How to rate")).to_be_in_viewport()
+
+
 def test_unsent_work_waits_in_the_browser_for_its_rater_alone(network, admin, team, make_run, open_tab):
     audit = new_audit(admin, make_run(), raters=RATERS[:2], size=4, overlap=1)
     tab = begin(open_tab, network.url)

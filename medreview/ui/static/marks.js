@@ -6,7 +6,7 @@
 //   A selection         chooses exactly that
 //   Arrows, in a text   ↑ ↓ move by sentence and ← → by word; with Shift they move the end alone
 let marks = [];
-let chosen, openMark, passages, isDragging;
+let chosen, openMark, passages, passageNumber, isDragging, firstClick;
 
 const tray = (name) => view.querySelector(`[data-tray="${name}"]`);
 const holds = (stretch, offset) => stretch.start <= offset && offset <= stretch.end;
@@ -30,9 +30,23 @@ function choose(stretch, mark) {
   [chosen, openMark] = [stretch, mark];
   const findsSimilar = chosen?.text === "output" && !mark && tray("similar");
   passages = findsSimilar ? similarPassages(chosen) : [];
+  passageNumber = -1;
   drawTray();
   // A source that is behind another text keeps its place until a passage is asked for.
-  if (passages.length && isInSight("input")) scrollToStretch(passages[0]);
+  if (isInSight("input")) showPassage(0);
+}
+
+function showPassage(number) {
+  if (!passages.length) return;
+  passageNumber = number % passages.length;
+  showStretch(passages[passageNumber]);
+  for (const [at, button] of [...tray("similar").children].entries()) button.ariaCurrent = String(at === passageNumber);
+}
+
+// The tray grows over the foot of the texts. If it has covered the place that was pointed at, that comes back.
+function uncover(text, pointedAt) {
+  const covered = pointedAt - text.pane.getBoundingClientRect().bottom;
+  if (covered > 0) text.pane.scrollTop += covered + 2 * parseFloat(getComputedStyle(text.root).lineHeight);
 }
 
 // The selection goes too, or the next release of the mouse would choose it again.
@@ -101,7 +115,8 @@ function drawTray() {
   for (const control of view.querySelectorAll("[data-for]")) control.hidden = control.dataset.for !== chosen.text;
   if (openMark) tray("kind").textContent = describe(openMark);
   if (!tray("similar")) return;
-  tray("similar").replaceChildren(...passages.map((passage, at) => quoteButton("passage", at, at + 1, passage)));
+  // They have no numbers, which would pass for keys. A digit gives a score.
+  tray("similar").replaceChildren(...passages.map((passage, at) => quoteButton("passage", at, "Show", passage)));
   tray("some").hidden = !passages.length;
   tray("none").hidden = Boolean(passages.length);
 }
@@ -113,7 +128,10 @@ function chooseSelection() {
   const range = selection.getRangeAt(0);
   const start = text.offsetOf(range.startContainer, range.startOffset);
   const stretch = text.stretch(start, text.offsetOf(range.endContainer, range.endOffset));
-  if (stretch && !isSame(stretch, chosen)) choose(stretch);
+  if (!stretch || isSame(stretch, chosen)) return;
+  const foot = Math.min(text.rangeOf(stretch).getBoundingClientRect().bottom, text.pane.getBoundingClientRect().bottom);
+  choose(stretch);
+  uncover(text, foot);
 }
 
 function offsetAtPointer(text, { clientX, clientY }) {
@@ -164,8 +182,20 @@ function firstInSight(text, pieces) {
 view.addEventListener("click", (event) => {
   const text = textAround(event.target);
   if (!text || text.name === "reference" || !getSelection().isCollapsed) return;
-  chooseAt(text, offsetAtPointer(text, event));
+  firstClick = { text, offset: offsetAtPointer(text, event) };
+  chooseAt(text, firstClick.offset);
+  uncover(text, event.clientY);
 });
+
+// The second half of a double click may land on the tray that the first has opened. It is still meant for the word.
+function guardDoubleClick(event) {
+  if (event.type === "mousedown" && event.detail === 1) firstClick = undefined;
+  if (!firstClick || event.detail < 2 || !event.target.closest(".tray")) return;
+  event.preventDefault();
+  event.stopPropagation();
+  if (event.type === "click" && event.detail === 2 && !openMark) chooseAt(firstClick.text, firstClick.offset);
+}
+for (const type of ["mousedown", "click"]) view.addEventListener(type, guardDoubleClick, true);
 
 view.addEventListener("input", ({ target }) => {
   if (!openMark || !tray("mark")?.contains(target)) return;

@@ -1,5 +1,6 @@
 // The rating page: its form, its buttons and its keys. It follows shell.js and the page's parts, in one scope.
 const SAVE_PATIENCE = 30_000;
+const SLOW_REPLY = 2000;
 // After this many milliseconds the rater has begun to read, and the page is not exchanged for another.
 const FIRST_GLANCE = 1500;
 const desk = () => view.querySelector("[data-desk]");
@@ -85,9 +86,13 @@ async function send(action, fields, { settles = false, failure = "" } = {}) {
   busy = true;
   const [from, entered] = [desk(), unsent.get(keyOf(fields))];
   from.ariaBusy = "true";
+  const waiting = from.querySelector("[data-waiting]");
+  const slow = setTimeout(() => waiting?.removeAttribute("hidden"), SLOW_REPLY);
   if (!settles) await deliver();
   await pauseDelivery(); // An older draft must not arrive after the save.
   const reply = await ask(`act/${action}`, fields, { signal: AbortSignal.timeout(SAVE_PATIENCE) });
+  clearTimeout(slow);
+  waiting?.setAttribute("hidden", "");
   busy = false;
   from.ariaBusy = "false";
   if (settles && entered && !reply.error) forget(entered);
@@ -118,7 +123,7 @@ const BUTTONS = {
   dispute: () => send("dispute_key", place()),
   front: ({ name }) => bringToFront(name),
   hit: ({ step }) => showHit(Number(step), ""),
-  passage: ({ number }) => showStretch(passages[number]),
+  passage: ({ number }) => showPassage(Number(number)),
   mark: ({ kind }) => addMark(kind),
   edit: ({ number }) => {
     editMark(marks[number]);
@@ -186,6 +191,7 @@ function handleKey(event) {
   else if (key === "Escape") focusScores();
   else if (/^\d$/.test(key)) typeDigit(key);
   else if (text && key.startsWith("Arrow")) chooseByArrow(text, event);
+  else if (key.toLowerCase() === "p") showPassage(passageNumber + 1);
   else if (key.toLowerCase() in PANE_KEYS) focusText(PANE_KEYS[key.toLowerCase()]);
   else if (target.dataset.pane) return press(key.toLowerCase(), desk());
   else if (key === "ArrowUp" || key === "ArrowDown") move(key === "ArrowUp" ? -1 : 1);
