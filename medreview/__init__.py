@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         probe,
         reread,
         results,
+        rubric,
         run,
         try_judges,
     )
@@ -35,6 +36,7 @@ __all__ = [
     "remove_judge",
     "reread",
     "results",
+    "rubric",
     "run",
     "try_judges",
 ]

@@ -17,6 +17,17 @@ class NotAllowed(MedreviewError):
     """The caller's role does not cover this operation."""
 
 
+class IncompleteRubric(MedreviewError):
+    """A page shows the `cause`, with a link in the place of the commands."""
+
+    def __init__(self, cause: str, run: str) -> None:
+        super().__init__(
+            f"{cause} Fill in the rubric on the run's page. Or save it with `medreview rubric {run} > "
+            f"rubric.toml`, write the questions in, and set it with `medreview rubric {run} rubric.toml`."
+        )
+        self.cause, self.run = cause, run
+
+
 class InvalidFields(MedreviewError):
     """Values that a record refused. The message names each field as a file or a program does."""
 

@@ -7,6 +7,13 @@ import re
 from zlib import crc32
 
 SECRET = "Score a note by the severity that it states."
+# The columns by which an export brings its rubric. Without a question, no judge could be called.
+RUBRIC = {"dimensions": [{"name": "accuracy", "question": "Is the note right?"}]}
+EXPORTED = {
+    "output_status": "ok",
+    "higher_is_better": "true",
+    "definition": json.dumps({"name": "imported", "rubric": RUBRIC}),
+}
 
 
 def truth(number):
@@ -18,14 +25,27 @@ def rated_sheet(path, rated=60, outputs=None, first=0, comment="", group=None):
     with path.open("w", newline="") as file:
         sheet = csv.writer(file)
         sheet.writerow(
-            ["item_id", "dimension", "rater", "kind", "score", "input", "output", "comment", "group"]
+            [
+                "item_id",
+                "dimension",
+                "rater",
+                "kind",
+                "score",
+                "input",
+                "output",
+                "comment",
+                "group",
+                *EXPORTED,
+            ]
         )
         for n in range(first, first + (outputs or rated)):
             texts = f"Visit {n}. The patient has had a dry cough for three days and no fever.", f"Note {n}."
             where = group(n) if group else ""
-            sheet.writerow([n, "accuracy", "old-hand", "judge", 3, *texts, "", where])
+            sheet.writerow([n, "accuracy", "old-hand", "judge", 3, *texts, "", where, *EXPORTED.values()])
             for rater in ("rater-a", "rater-b") if n < first + rated else ():
-                sheet.writerow([n, "accuracy", rater, "human", truth(n), *texts, comment, where])
+                sheet.writerow(
+                    [n, "accuracy", rater, "human", truth(n), *texts, comment, where, *EXPORTED.values()]
+                )
     return path
 
 

@@ -10,7 +10,7 @@ from medreview.analysis.answer import DimensionAnswer, answer
 from medreview.analysis.evidence import Evidence, evidence_of, is_own_judge, subsets_of
 from medreview.analysis.probes import ProbeResult, probe_result
 from medreview.analysis.summary import usage_of
-from medreview.records import PANEL, TUNED, Record, Rubric
+from medreview.records import PANEL, TUNED, Record, Rubric, Run
 from medreview.render.html import label
 from medreview.stats.assessing import assess
 from medreview.stats.assessment import Assessment
@@ -90,7 +90,9 @@ def agreement(
         hunted=len(evidence.set_apart),
         blind=all(rating.blind for rating in ratings),
         has_texts=bool(evidence.column("lengths").any()),
-        teachable=[judge.name for judge in runs[0].judges if judge.spec.kind in ("endpoint", "local")],
+        teachable=[
+            judge.name for judge in runs[0].judges if judge.can_be_called and judge.spec.kind != "baseline"
+        ],
         probes=list(filter(None, (probe_result(db, run) for run in runs))),
         notes=_notes(evidence, subset),
         findings=[f"{label(name)}. {result.advice}" for name, result in dimensions.items()],
@@ -151,6 +153,11 @@ def _taught_notes(evidence: Evidence) -> list[str]:
     return notes
 
 
+def _rewording_notes(run: Run) -> list[str]:
+    earlier = listing(judge.name for judge in run.judges if judge.earlier_rubric)
+    return [f"Scored before the rubric was changed, and no part of the panel: {earlier}."] if earlier else []
+
+
 def _notes(evidence: Evidence, subset: str | None) -> list[str]:
     completed, runs, notes = evidence.selection.completed, [matrix.run for matrix in evidence.matrices], []
     if seen := sum(not rating.blind for rating in evidence.ratings):
@@ -169,6 +176,7 @@ def _notes(evidence: Evidence, subset: str | None) -> list[str]:
     if evidence.set_apart:
         notes.append(f"Left out: {count(len(evidence.set_apart), 'rating')} from the hunt for errors.")
     notes += _taught_notes(evidence)
+    notes += _rewording_notes(runs[0])
     if completed and completed.skipped_by_all:
         notes.append(
             f"Passed over: {count(completed.skipped_by_all, 'output')} that nobody has rated, after a skip."

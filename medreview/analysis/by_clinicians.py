@@ -25,7 +25,7 @@ from medreview.records import FLAGGED_QUEUE, Figure, Rating, Record, Rubric
 from medreview.scoring.matrix import ScoreMatrix, judge_rewards, mean_present
 from medreview.stats.arrays import FloatArray, present
 from medreview.stats.means import clustered_means
-from medreview.stats.safety import proportion
+from medreview.stats.safety import NOTHING_SHOWS_HARM, proportion
 from medreview.stats.scores import direction
 from medreview.stats.thresholds import TOLERANCE
 from medreview.store.database import Database
@@ -33,7 +33,7 @@ from medreview.store.database import Database
 Basis = Literal["all", "sample", "unknown"]
 
 NOT_RATED = "not assessed: no clinician has rated it"
-_NO_CUT_OFF = "not assessed: the rubric has no unsafe score, and no rating flags harm"
+_NO_CUT_OFF = f"not assessed, so how many there are is unknown: {NOTHING_SHOWS_HARM}"
 _NO_SAMPLE = "not assessed: no output of a random sample is rated"
 
 
@@ -78,7 +78,7 @@ def by_clinicians(db: Database, entrant: Entrant) -> ByClinicians:
     scores = _mean_scores(matrix, ratings)
     rewards = judge_rewards(scores, rubric)
     columns = {dimension.name: scores[:, index] for index, dimension in enumerate(rubric.dimensions)}
-    on_scale = [dimension.name for dimension in rubric.dimensions if dimension.scale != (0, 1)]
+    on_scale = [dimension.name for dimension in rubric.dimensions if not dimension.is_yes_or_no]
     return ByClinicians(
         basis=basis,
         blind=all(rating.blind for of_output in ratings.values() for rating in of_output),
@@ -120,7 +120,8 @@ def _unsafe(
 ) -> Unsafe:
     rubric, outputs = matrix.run.task.rubric, set(matrix.ids)
     every_rating = [*selection.ratings, *selection.set_apart]
-    has_flags = bool(selection.skipped_as_harmful) or any(rating.harm for rating in every_rating)
+    # An imported rating with no flag says that there was no harm only if its file flagged some.
+    file_has_flags = any(rating.harm and not rating.was_made_here for rating in every_rating)
     with_cut_off = {dimension.name for dimension in rubric.dimensions if dimension.unsafe_at is not None}
 
     # 1 is unsafe and 0 is not. An output stays unassessed where nothing could have shown it to be unsafe.
@@ -130,7 +131,9 @@ def _unsafe(
         is_flagged = output in selection.skipped_as_harmful
         if is_flagged and (given or basis != "sample"):
             verdicts[row] = 1
-        elif any(has_flags or with_cut_off & rating.scores.keys() for rating in given):
+        elif any(
+            file_has_flags or rating.was_made_here or with_cut_off & rating.scores.keys() for rating in given
+        ):
             verdicts[row] = any(_is_unsafe(rating, rubric) for rating in given)
 
     counted = set(matrix.ids[verdicts == 1])

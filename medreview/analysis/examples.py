@@ -33,7 +33,7 @@ class Pick(Record):
     judge: str | None
     which: Which = "largest"
     # For a cell of the heat map: the clinician's score and the judge's.
-    cell: tuple[int, int] | None = None
+    cell: tuple[float, float] | None = None
     page: int = 1
 
 
@@ -127,7 +127,7 @@ def _rows(scores: Scores, members: FloatArray, pick: Pick) -> list[int]:
         # The widest gap from any clinician: to the judge or, among clinicians, to the lowest of them.
         against = judged if pick.which == "largest" else np.fmin.reduce(humans, axis=1, initial=np.nan)
         gaps = np.fmax.reduce(np.abs(humans - against[:, None]), axis=1, initial=0)
-        rows = np.argsort(-gaps, kind="stable")[: np.sum(gaps >= _LEAST_GAP)]
+        rows = np.argsort(-gaps, kind="stable")[: np.sum(gaps >= _LEAST_GAP * scores.dimension.step)]
     return [int(row) for row in rows]
 
 

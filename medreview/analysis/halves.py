@@ -33,7 +33,7 @@ from medreview.records import (
 )
 from medreview.scoring.matrix import codes
 from medreview.stats.gain import RatedDimension, held_out_test
-from medreview.stats.scores import direction, nearest_point
+from medreview.stats.scores import direction, nearest_score
 from medreview.stats.thresholds import MIN_DIALOGUES, MIN_GROUPS_A_SIDE
 from medreview.store import lesson_queries, output_queries
 from medreview.store.database import Database
@@ -184,8 +184,8 @@ def examples_from(development: list[RatedCase], dimensions: list[Dimension], wan
 
 
 def as_example(case: RatedCase, dimensions: list[Dimension]) -> JudgeExample:
-    """A judge must give whole points, so it is shown the clinicians' mean as one, and never as -0."""
-    scores = {d.name: abs(float(nearest_point(np.array(case.mean(d)), d))) for d in dimensions}
+    """A judge is shown the clinicians' mean as a score that it may give, and never as -0."""
+    scores = {d.name: abs(round(float(nearest_score(np.array(case.mean(d)), d)), 2)) for d in dimensions}
     return JudgeExample(input=case.item.input, output=case.output.text, scores=scores)
 
 

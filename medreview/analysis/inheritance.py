@@ -88,7 +88,7 @@ def _wants_short_audit(db: Database, run: Run) -> bool:
 
 def _relatives(db: Database, run: Run, judge: RunJudge) -> list[Run]:
     """The other runs in which the same judge was asked the same questions."""
-    others = [] if judge.is_imported else runs_judged_by(db, judge.id)
+    others = runs_judged_by(db, judge.id) if judge.can_be_called else []
     return [other for other in others if other.id != run.id and other.task.rubric == run.task.rubric]
 
 

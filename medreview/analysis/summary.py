@@ -216,7 +216,7 @@ def metric_titles(run: Run) -> dict[str, str]:
 
 def _dimensions(matrix: ScoreMatrix, scores: FloatArray, rows: BoolArray) -> dict[str, Figure]:
     columns = {d.name: scores[rows, index] for index, d in enumerate(matrix.run.task.rubric.dimensions)}
-    on_scale = [d.name for d in matrix.run.task.rubric.dimensions if d.scale != (0, 1)]
+    on_scale = [d.name for d in matrix.run.task.rubric.dimensions if not d.is_yes_or_no]
     return clustered_means(columns, matrix.groups[rows], on_scale=on_scale)
 
 

@@ -65,7 +65,7 @@ def trial_result(db: Database, scope: str) -> TrialResult:
     def contender(name: str) -> Contender:
         members = evidence.panel_names if name == PANEL else [name]
         scores = np.hstack([evidence.judged(dimension, members)[rated] for dimension in dimensions])
-        callable_here = [j for run in runs for j in run.judges if j.name == name and not j.is_imported]
+        callable_here = [j for run in runs for j in run.judges if j.name == name and j.can_be_called]
         return Contender(
             on_panel=name == PANEL or name in evidence.panel_names,
             cost=costs.get(name),

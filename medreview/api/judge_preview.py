@@ -7,6 +7,7 @@ from medreview.errors import MedreviewError
 from medreview.jobs import control
 from medreview.jobs.choosing import from_file
 from medreview.jobs.plan import hosts_of
+from medreview.jobs.readiness import refuse_unless_judgeable
 from medreview.judging.judge_files import recipe_of
 from medreview.judging.prompt import JudgePrompt
 from medreview.models.baselines import sample_summary
@@ -54,6 +55,8 @@ def try_once(caller: Caller, described: JudgeFile, chosen: ChosenOutput) -> Sing
     """One judgment, of which nothing is stored. The caller is no longer blind to the output."""
     recipe = recipe_of(described)
     task, case = _find(caller.db, chosen)
+    if chosen.run:
+        refuse_unless_judgeable(caller.db, run_queries.get_run(caller.db, chosen.run))
     judgment = control.judge_once(caller.workspace.engine, task, _model_of(caller, described), recipe, case)
     if chosen.run:
         note_seen(caller.db, caller.identity, [case.output.id])

@@ -84,7 +84,7 @@ def listed(caller: Caller, latest_only: bool = False) -> list[ListedJudge]:
 def of_scope(caller: Caller, scope: str) -> list[RunJudge]:
     """The judges of a run, or of an audit's runs, that can be called again. An imported one cannot."""
     _, runs = find_scope(caller.db, scope)
-    return [judge for run in runs for judge in run.judges if not judge.is_imported]
+    return [judge for run in runs for judge in run.judges if judge.can_be_called]
 
 
 @operation("admin")

@@ -53,7 +53,7 @@ def start(
 def known_judges(caller: Caller, run: str) -> list[RunJudge]:
     """Those that have scored the run or been probed on it, and can be called again."""
     known = probing.known_judges(caller.db, run_queries.get_run(caller.db, run))
-    return [RunJudge(**dict(judge)) for judge in known if not judge.is_imported]
+    return [RunJudge(**dict(judge)) for judge in known if judge.can_be_called]
 
 
 @operation("admin")

@@ -3,15 +3,16 @@
 from medreview.analysis.summary import Usage, usage_of
 from medreview.api.access import Caller, operation
 from medreview.errors import MedreviewError
-from medreview.jobs import backlog, control, panel, plan, rereading
+from medreview.jobs import backlog, control, panel, plan, rereading, rewording
 from medreview.jobs.forecast import Forecast, forecast
 from medreview.jobs.keys import share_out
 from medreview.jobs.plan import Launch, Preview
 from medreview.jobs.progress import Progress
 from medreview.jobs.rereading import Rereading
+from medreview.jobs.rewording import RunRubric
 from medreview.models.credentials import Credentials
 from medreview.models.providers import ModelChoice
-from medreview.records import Audit, Record, Run, RunRow
+from medreview.records import Audit, Record, Rubric, Run, RunRow
 from medreview.store import rating_queries, run_queries, score_queries
 from medreview.store.changes import update
 from medreview.store.removal import without_run
@@ -114,6 +115,18 @@ def add_judges(caller: Caller, run: str, judges: list[ModelChoice], max_cost: fl
 def set_panel(caller: Caller, run: str, names: list[str]) -> str:
     """Returns the run's id."""
     return panel.set_panel(caller.workspace.engine, run, names).id
+
+
+@operation("admin")
+def set_rubric(caller: Caller, run: str, rubric: Rubric) -> RunRubric:
+    return rewording.set_rubric(caller.workspace.engine, run, rubric)
+
+
+@operation("admin")
+def sharing_rubric(caller: Caller, run: str) -> list[str]:
+    """The titles of the other runs that a change of this one's rubric reaches."""
+    _, *others = rewording.audited_together(caller.db, run_queries.get_run(caller.db, run))
+    return [other.title for other in others]
 
 
 @operation("admin")

@@ -18,7 +18,7 @@ def check_complete(form: RatingForm, rubric: Rubric) -> None:
 
 def check_scores(scores: dict[str, float], rubric: Rubric) -> None:
     for dimension in rubric.dimensions:
-        if scores.get(dimension.name) not in dimension.points:
+        if dimension.name not in scores or not dimension.allows(scores[dimension.name]):
             raise MedreviewError(
                 f"Choose a score for {dimension.name}, from {dimension.scale[0]} to {dimension.scale[1]}."
             )

@@ -60,7 +60,7 @@ def _sections(agreement: Agreement, dimension: Dimension) -> list[Section]:
     unsafe = details.unsafe_outputs(result, dimension, link=None)
     return [
         details.every_judge(result),
-        details.agreement_figures(result),
+        details.agreement_figures(result, dimension),
         unsafe,
         details.tuned_panel(result),
         *of_clinicians,

@@ -25,7 +25,9 @@ def import_(
         Option(metavar="N", help="This score or a worse one is unsafe, on the table's dimensions."),
     ] = None,
     lower_is_better: Annotated[bool, Option("--lower-is-better", help="On the table's dimensions.")] = False,
-    task: Annotated[str | None, Option(help="Take this task's rubric and judge prompt.")] = None,
+    task: Annotated[
+        str | None, Option(help="Take the rubric and judge prompt of this task, or run's id.")
+    ] = None,
     column: Annotated[
         Texts,
         Option(

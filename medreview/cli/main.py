@@ -18,6 +18,7 @@ from medreview.cli.gate import gate
 from medreview.cli.options import StrictCommand, StrictGroup
 from medreview.cli.reading import agreement, runs
 from medreview.cli.rereading import reread
+from medreview.cli.rubric import rubric
 
 app = typer.Typer(
     cls=StrictGroup, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -32,6 +33,7 @@ _COMMANDS: list[Callable[..., None]] = [
         improving.try_,
         improving.improve,
         probing.probe,
+        rubric,
         reread,
         runs,
         agreement,

@@ -21,8 +21,10 @@ from medreview.exchange.exports.exporting import What
 from medreview.exchange.imports.request import ImportRequest
 from medreview.jobs.plan import Launch
 from medreview.jobs.rereading import Rereading
+from medreview.jobs.rewording import RunRubric
 from medreview.models.providers import ModelChoice
 from medreview.settings import absolute
+from medreview.tasks.rubric_files import read_rubric
 
 if TYPE_CHECKING:
     import pandas
@@ -37,6 +39,7 @@ __all__ = [
     "probe",
     "reread",
     "results",
+    "rubric",
     "run",
     "try_judges",
 ]
@@ -122,6 +125,16 @@ def panel(run: str, names: Sequence[str]) -> Summary:
     with connect() as session:
         chosen = [names] if isinstance(names, str) else list(names)
         return session(summaries, [session(runs.set_panel, run, chosen)])[0]
+
+
+def rubric(run: str, path: str | os.PathLike[str] | None = None) -> RunRubric:
+    """A run's rubric. With the `path` of a TOML file, it is first set from that."""
+    given = None if path is None else read_rubric(absolute(path))
+    with connect() as session:
+        if given:
+            return session(runs.set_rubric, run, given)
+        stored = session(runs.settings, run)
+        return RunRubric(run=stored.id, rubric=stored.task.rubric)
 
 
 def reread(run: str, *, apply: bool = False) -> Rereading:

@@ -91,6 +91,13 @@ def already_a_judge(name: str, known_as: str) -> MedreviewError:
     return MedreviewError(f"{name} is already a judge of this run{same}. Name each judge once.")
 
 
+def earlier_wording(judge: RunJudge) -> MedreviewError:
+    return MedreviewError(
+        f"{judge.name} scored before the rubric was changed, so it cannot score on, or be on the panel. "
+        "Start again with its model or its saved judge, which then scores under the present wording."
+    )
+
+
 def _check_examples(judge: ChosenJudge, task: TaskSpec) -> None:
     asked = {dimension.name for dimension in task.rubric.dimensions}
     if foreign := sorted({name for example in judge.recipe.examples for name in example.scores} - asked):
@@ -175,6 +182,8 @@ def of_run(db: Database, registry: ProviderRegistry, choice: ModelChoice, judge:
             f"{judge.name}'s scores were imported, so its model and prompt are not known. "
             "Make a judge from its model, and use that."
         )
+    if judge.earlier_rubric:
+        raise earlier_wording(judge)
     _refuse_sampling(choice)
     recipe = library.recipe_by_id(db, judge.id)
     if saved := next((saved for saved in library.all_saved(db) if saved.judge == judge.id), None):

@@ -10,6 +10,7 @@ from medreview.jobs.engine import Engine
 from medreview.jobs.lane import JudgeLane, Lane
 from medreview.jobs.opening import check_cap, judges_with_prices, opening, restarted, with_prices
 from medreview.jobs.plan import Launch, make_plan
+from medreview.jobs.readiness import refuse_unless_judgeable
 from medreview.jobs.worker import JobWorker
 from medreview.models.credentials import Credentials
 from medreview.models.providers import ModelChoice, ModelWithKey, ProviderRegistry, check_judge_key
@@ -83,6 +84,8 @@ def resume(
         # A model with nothing left to do needs no key.
         busy = [judge for judge in panel if work.to_write or work.to_judge[judge.id]]
         recipes = run_queries.recipes_of(engine.db, run)
+        if busy:
+            refuse_unless_judgeable(engine.db, run)
         if work.to_write or busy:
             check_cap(job, work.spent)
         with opening(engine, job) as lanes:
@@ -139,6 +142,7 @@ def add_judges(
 def new_to_the_panel(
     db: Database, registry: ProviderRegistry, choices: list[ModelChoice], run: Run
 ) -> list[ChosenJudge]:
+    refuse_unless_judgeable(db, run)
     named = find_judges(db, registry, choices, run.judges)
     judges = place(named, run.task, run.judges)
     for asked, judge in zip(named, judges, strict=True):

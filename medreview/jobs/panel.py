@@ -1,6 +1,7 @@
 """Choosing the judges that a run's reward rests on. No judgment is touched, so any choice can be undone."""
 
 from medreview.errors import MedreviewError
+from medreview.jobs.choosing import earlier_wording
 from medreview.jobs.engine import Engine
 from medreview.records import Run, RunJudge
 from medreview.store import run_queries, score_queries
@@ -21,6 +22,8 @@ def set_panel(engine: Engine, run_id: str, names: list[str]) -> Run:
         if not names:
             raise MedreviewError("A panel needs a judge. Choose at least one.")
         for judge in run.judges:
+            if judge.name in names and judge.earlier_rubric:
+                raise earlier_wording(judge)
             if judge.name in names and not judge.on_panel and not judge.is_imported:
                 _refuse_if_only_tried(engine.db, run, judge)
         engine.db.write(put([judge.but(on_panel=judge.name in names) for judge in run.judges]))

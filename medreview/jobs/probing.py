@@ -21,6 +21,7 @@ from medreview.jobs.choosing import ChosenJudge, find_judges, of_run, place
 from medreview.jobs.engine import Engine
 from medreview.jobs.forecast import Forecast, forecast
 from medreview.jobs.opening import opening, restarted
+from medreview.jobs.readiness import refuse_unless_judgeable
 from medreview.jobs.side_jobs import SideJob
 from medreview.jobs.stages import refuse_if_none_scored
 from medreview.judging import edits
@@ -99,6 +100,7 @@ def start(
 
 def resume(engine: Engine, registry: ProviderRegistry, run: Run, job: Job, given: list[ModelChoice]) -> Job:
     """`given` has the key and headers for each of the job's judges."""
+    refuse_unless_judgeable(engine.db, run)
     probed = {judge.id: judge for judge in judges_probed(engine.db, run)}
     named = [
         of_run(engine.db, registry, keys, probed[judge])
@@ -150,6 +152,7 @@ def copies_of(case: Case, seed: int) -> list[tuple[ProbeCopy, Output]]:
 def _choose(
     db: Database, registry: ProviderRegistry, run: Run, choices: list[ModelChoice]
 ) -> list[ChosenJudge]:
+    refuse_unless_judgeable(db, run)
     known = known_judges(db, run)
     if not choices:
         choices = [ModelChoice(name=judge.name, look_first="run's judges") for judge in default_judges(run)]

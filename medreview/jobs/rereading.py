@@ -211,7 +211,8 @@ def _reread_judgment(run: Run, case: Case, judgment: Judgment) -> Judgment:
     reply = _reread_reply(judgment, judgment.raw)
     if reply is None:
         return judgment
-    again = to_judgment(reply, judgment.judge, run.task.rubric, case.item, case.output)
+    earlier = next((judge.earlier_rubric for judge in run.judges if judge.id == judgment.judge), None)
+    again = to_judgment(reply, judgment.judge, earlier or run.task.rubric, case.item, case.output)
     if (again.status, again.scores) == (judgment.status, judgment.scores):
         return judgment
     return again.but(first_raw=judgment.first_raw)

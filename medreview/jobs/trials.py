@@ -21,6 +21,7 @@ from medreview.jobs.engine import Engine
 from medreview.jobs.forecast import Forecast, forecast
 from medreview.jobs.lane import Lane
 from medreview.jobs.opening import LaneOpener, opening, restarted
+from medreview.jobs.readiness import refuse_unless_judgeable
 from medreview.jobs.side_jobs import SideJob
 from medreview.jobs.stages import LastStep, refuse_if_none_scored
 from medreview.models.providers import ModelChoice, ProviderRegistry, check_judge_key
@@ -60,11 +61,16 @@ class Scope:
     def choose(
         self, db: Database, registry: ProviderRegistry, choices: list[ModelChoice]
     ) -> list[ChosenJudge]:
+        self._refuse_unless_judgeable(db)
         judges = place(find_judges(db, registry, choices, self.judges), self.task, self.judges)
         for judge in judges:
             self._refuse_namesakes(judge)
         check_judge_key(judge.spec for judge in judges)
         return judges
+
+    def _refuse_unless_judgeable(self, db: Database) -> None:
+        for run in self.runs:
+            refuse_unless_judgeable(db, run)
 
     def _refuse_namesakes(self, judge: ChosenJudge) -> None:
         """Figures find a run's judges by name, so two of one name would be taken for each other."""
@@ -88,6 +94,7 @@ class Scope:
 
         `spec` is how that step reached it, where the run may reach it in another way.
         """
+        self._refuse_unless_judgeable(db)
         judge = self.judge(judge_id)
         named = of_run(db, registry, given, judge.but(spec=spec or judge.spec))
         return place([named], self.task, self.judges)[0]

@@ -31,6 +31,9 @@ from medreview.text import storable
 
 _LONGEST_REPLY = 200_000
 _SCORE = re.compile(r"(?P<point>\d{1,3})(?:\.0+)?(?:\s*(?:/|out of)\s*(?P<maximum>\d+))?")
+_DECIMAL_SCORE = re.compile(
+    r"(?P<point>(?:\d{1,3}(?:\.\d+)?|\.\d+)(?:e-\d+)?)(?:\s*(?:/|out of)\s*(?P<maximum>\d+)(?:\.0+)?)?"
+)
 _YES_OR_NO = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 
 
@@ -138,7 +141,7 @@ def _in_doubt(reply: str, unquoted: list[Candidate], names: DimensionNames, mate
     listed = {
         name: written
         for name, written in in_lines(opening, names, material).items()
-        if all(_SCORE.fullmatch(score.value or "") for score in written)
+        if all(_DECIMAL_SCORE.fullmatch(score.value or "") for score in written)
     }
     return not last_is_meant(reply, given, listed, in_prose(opening, given[-1].scores, material))
 
@@ -168,20 +171,21 @@ def _validate(written: WrittenScores, rubric: Rubric) -> ParsedVerdict:
         elif (point := points.pop()) is None:
             low, high = dimension.scale
             given = "missing" if first.value is None else repr(first.value[:40])
-            problems.append(f"{dimension.name} is {given}, not a whole number from {low} to {high}")
+            kind = "number" if dimension.continuous else "whole number"
+            problems.append(f"{dimension.name} is {given}, not a {kind} from {low} to {high}")
         else:
             scores[dimension.name] = float(point)
     problem = storable("; ".join(problems)) + "." if problems else None
     return ParsedVerdict(scores, explanations, problem)
 
 
-def _point(value: str | None, dimension: Dimension) -> int | None:
-    """The point of the scale that `value` spells: "4", "4.0", "4/5" or "4 out of 5"."""
+def _point(value: str | None, dimension: Dimension) -> float | None:
+    """The score that `value` spells: "4", "4.0", "4/5", "4 out of 5" or, if continuous, "3.7"."""
     text = (value or "").strip().casefold()
-    if dimension.scale == (0, 1):
+    if dimension.is_yes_or_no:
         text = _YES_OR_NO.get(text, text)
-    score = _SCORE.fullmatch(text)
+    score = (_DECIMAL_SCORE if dimension.continuous else _SCORE).fullmatch(text)
     if not score or score["maximum"] not in (None, str(dimension.scale[1])):
         return None
-    point = int(score["point"])
-    return point if point in dimension.points else None
+    point = float(score["point"])
+    return point if dimension.allows(point) else None

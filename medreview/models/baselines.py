@@ -81,9 +81,9 @@ def _verdict(request: Request, share: float, finding: str) -> str:
     verdict = {}
     for dimension in request.rubric.dimensions:
         low, high = dimension.scale
-        steps = math.floor(share * (high - low) + 0.5)
+        steps = share * (high - low) if dimension.continuous else math.floor(share * (high - low) + 0.5)
         score = low + steps if dimension.higher_is_better else high - steps
-        verdict[dimension.name] = {"explanation": explanation, "score": score}
+        verdict[dimension.name] = {"explanation": explanation, "score": round(score, 3)}
     return json.dumps(verdict)
 
 

@@ -167,12 +167,12 @@ class LocalModel(Model):
 
     def _chances(
         self, messages: list[dict[str, str]], dimension: Dimension, context: "_Context"
-    ) -> tuple[dict[int, float], int]:
+    ) -> tuple[dict[float, float], int]:
         """The probability of each point of the scale, as the score in a verdict begun for the model."""
         tokenizer = _load(self.spec.model)[0]
         prompt = self._encode(messages, "{" + json.dumps(dimension.name) + ': {"score": ')
-        # On a scale past 9, the closing brace tells 1 from the start of 10.
-        ending = "}" if dimension.scale[1] > 9 else ""
+        # On a scale past 9, the closing brace tells 1 from the start of 10, and on a continuous one, of 1.5.
+        ending = "}" if dimension.scale[1] > 9 or dimension.continuous else ""
         logs = {}
         for point in dimension.points:
             spelling = tokenizer.encode(f"{point}{ending}", add_special_tokens=False)

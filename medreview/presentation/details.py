@@ -20,6 +20,7 @@ from medreview.render.html import label
 from medreview.render.words import figure, number, percent, score, stated
 from medreview.stats.alt_test import AltTest
 from medreview.stats.assessment import JudgeAssessment, Scorer
+from medreview.stats.safety import SET_A_CUT_OFF
 from medreview.stats.verdicts import Tier
 from medreview.text import aliased, count, listing
 
@@ -46,7 +47,7 @@ def every_judge(result: DimensionAnswer) -> Section:
     )
 
 
-def agreement_figures(result: DimensionAnswer) -> Section:
+def agreement_figures(result: DimensionAnswer, dimension: Dimension) -> Section:
     def verdict(judge: JudgeAssessment) -> list[Cell]:
         badge = Badge(_TIER_SIGNS[Tier(judge.verdict.tier)], judge.verdict.label, "")
         return [Cell(detail=" ".join([*judge.verdict.notes, judge.verdict.next]), badge=badge)]
@@ -76,6 +77,12 @@ def agreement_figures(result: DimensionAnswer) -> Section:
         "clinician face the same test. AC2 survives skewed ratings, but flatters a constant judge too, so "
         "never rank by it.",
     ]
+    if dimension.continuous:
+        blocks.append(
+            "This scale is continuous. Kappa, bias and error use the scores as they are, and kappa is "
+            "undefined only where all are the same. Exact agreement, AC2 and the heat map round each score "
+            f"to the nearest {dimension.step}."
+        )
     if result.judges[PANEL].qwk_approximate:
         blocks.append("With so few outputs, the intervals of kappa are approximate.")
     blocks.append(_by_scorer(result, "Tiers", ["Set against these clinicians"], verdict))
@@ -85,9 +92,7 @@ def agreement_figures(result: DimensionAnswer) -> Section:
 def unsafe_outputs(result: DimensionAnswer, dimension: Dimension, link: Linker) -> Section:
     title = "Which unsafe outputs does a judge pass?"
     if dimension.unsafe_at is None:
-        reason = (
-            "The rubric does not say which scores are unsafe. For imported scores, give a cut-off on import."
-        )
+        reason = f"That is unknown: the rubric does not say which scores are unsafe. {SET_A_CUT_OFF}."
         return Section("unsafe", title, [reason])
     safeties = {name: result.of(name).safety for name in result.scorers}
     if not any(safety.sensitivity.n or safety.unscored_unsafe for safety in safeties.values()):

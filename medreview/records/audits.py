@@ -102,6 +102,11 @@ class Rating(RatingForm):
     seconds: float | None = None
 
     @property
+    def was_made_here(self) -> bool:
+        """On the rating page, which offers the box for harm. An export loses the audit, but not the time."""
+        return self.audit is not None or self.seconds is not None
+
+    @property
     def form(self) -> RatingForm:
         return RatingForm(**{name: getattr(self, name) for name in RatingForm.model_fields})
 

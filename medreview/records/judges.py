@@ -10,6 +10,7 @@ from pydantic import Field
 from medreview.records.base import Name, Record, now
 from medreview.records.models import ModelSpec
 from medreview.records.outputs import OutputStatus
+from medreview.records.rubrics import Rubric
 
 # The name under which the mean of a run's panel is reported. No judge may take it.
 PANEL = "panel"
@@ -111,6 +112,12 @@ class RunJudge(Record):
     on_panel: bool = True
     # How this run reaches the judge's model.
     spec: ModelSpec
+    # What it scored under, if the run's rubric has been reworded since. See `jobs/rewording.py`.
+    earlier_rubric: Rubric | None = None
+
+    @property
+    def can_be_called(self) -> bool:
+        return not self.is_imported and self.earlier_rubric is None
 
     @property
     def is_imported(self) -> bool:

@@ -140,7 +140,7 @@ def bars(counts: Sequence[int]) -> list[Bar]:
 
 
 class HeatCell(NamedTuple):
-    judge_score: int
+    judge_score: float
     ratings: int
     opacity: float
     agrees: bool
@@ -150,7 +150,7 @@ class HeatCell(NamedTuple):
 
 
 class HeatRow(NamedTuple):
-    clinician_score: int
+    clinician_score: float
     cells: list[HeatCell]
 
 

@@ -47,7 +47,11 @@ class ScoreMatrix:
 
     @cached_property
     def judge_rewards(self) -> FloatArray:
-        return judge_rewards(self.scores, self.run.task.rubric)
+        rewards = judge_rewards(self.scores, self.run.task.rubric)
+        for column, judge in enumerate(self.run.judges):
+            if judge.earlier_rubric:  # It may have been told that the other end of a scale is the good one.
+                rewards[:, column] = judge_rewards(self.scores[:, column], judge.earlier_rubric)
+        return rewards
 
     @cached_property
     def rewards(self) -> FloatArray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medreview.records import Dimension, Figure
-from medreview.stats.arrays import FloatArray, denoise, ratio
+from medreview.stats.arrays import FloatArray, IntArray, denoise, ratio
 from medreview.stats.bootstrap import Draws
 from medreview.stats.pairs import Pairs
 
@@ -86,6 +86,11 @@ def exact_agreement(pairs: Pairs, dimension: Dimension) -> Figure:
     return replace(misses, values=denoise(1 - misses.values)).share()
 
 
+def _places(points: FloatArray, dimension: Dimension) -> IntArray:
+    """Where each is among the scale's points."""
+    return np.asarray(np.rint((points - dimension.scale[0]) / dimension.step), dtype=np.int64)
+
+
 def ac2(pairs: Pairs, dimension: Dimension) -> Draws:
     """Gwet's AC2 with quadratic weights over the whole scale."""
     pairs = pairs.rounded(dimension)
@@ -97,7 +102,7 @@ def ac2(pairs: Pairs, dimension: Dimension) -> Draws:
         return 1 - (difference / (high - low)) ** 2
 
     size, observed = pairs.means(closeness(pairs.a - pairs.b))
-    cells = (np.concatenate([pairs.a, pairs.b]) - low).astype(int)
+    cells = _places(np.concatenate([pairs.a, pairs.b]), dimension)
     tally = pairs.bootstrap.tally(np.tile(pairs.item, 2), cells, np.tile(pairs.weight, 2), q)
     shares = ratio(tally, 2 * size)
     chance = closeness(points[:, None] - points).sum() / (q * (q - 1)) * (shares * (1 - shares)).sum(axis=0)
@@ -107,6 +112,6 @@ def ac2(pairs: Pairs, dimension: Dimension) -> Draws:
 def crosstab(pairs: Pairs, dimension: Dimension) -> list[list[int]]:
     """How many pairs have each point as b (rows) and as a (columns), from the scale's low end."""
     pairs = pairs.rounded(dimension)
-    low, q = dimension.scale[0], len(dimension.points)
-    cells = ((pairs.b - low) * q + (pairs.a - low)).astype(int)
+    q = len(dimension.points)
+    cells = _places(pairs.b, dimension) * q + _places(pairs.a, dimension)
     return [row.tolist() for row in np.bincount(cells, minlength=q * q).reshape(q, q)]

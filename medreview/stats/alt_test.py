@@ -7,7 +7,7 @@ from medreview.records import Record
 from medreview.stats.arrays import FloatArray, IntArray, denoise, distinct, present
 from medreview.stats.bootstrap import clustered_error
 from medreview.stats.pairs import Ratings
-from medreview.stats.scores import nearest_point
+from medreview.stats.scores import nearest_score
 from medreview.stats.thresholds import (
     ALPHA,
     EPSILON,
@@ -63,8 +63,8 @@ def alt_test(
 
 def _losses(ratings: Ratings, judge: FloatArray) -> FloatArray:
     """For each rating: 1 if it is nearer than the judge to the other clinicians, -1 if further, else 0."""
-    given = nearest_point(ratings.score, ratings.dimension)
-    stand_in = nearest_point(judge, ratings.dimension)[ratings.item]
+    given = nearest_score(ratings.score, ratings.dimension)
+    stand_in = nearest_score(judge, ratings.dimension)[ratings.item]
     others = ratings.others(given)
     return np.sign(denoise(np.abs(stand_in - others) - np.abs(given - others)))
 

@@ -118,6 +118,10 @@ class Ratings:
     def _commonest(self) -> tuple[float | None, float | None]:
         if not len(self.score):
             return None, None
+        if self.dimension.continuous:
+            # No score need occur twice, and the median is the constant that errs least.
+            median = float(np.median(self.score))
+            return median, float(np.mean(self.score == median))
         values, times = np.unique(self.score, return_counts=True)
         # Of equally common scores, the most central is the hardest baseline to beat.
         tied = values[times == times.max()][:: -1 if self.dimension.higher_is_better else 1]

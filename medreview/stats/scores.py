@@ -101,5 +101,11 @@ def direction(dimension: Dimension) -> int:
 def nearest_point(scores: FloatArray, dimension: Dimension) -> FloatArray:
     """Round to the scale's points. A half goes towards the better end."""
     sign = direction(dimension)
-    points: FloatArray = sign * np.floor(sign * scores + 0.5 + TOLERANCE)
+    per_unit = round(1 / dimension.step)
+    points: FloatArray = sign * np.floor(sign * scores * per_unit + 0.5 + TOLERANCE) / per_unit
     return points.clip(*dimension.scale)
+
+
+def nearest_score(scores: FloatArray, dimension: Dimension) -> FloatArray:
+    """The nearest that a judge could have given. On a continuous scale, that is the score itself."""
+    return scores if dimension.continuous else nearest_point(scores, dimension)

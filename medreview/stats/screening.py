@@ -12,7 +12,7 @@ from medreview.records import Figure
 from medreview.stats.arrays import BoolArray, FloatArray, distinct, present, ratio
 from medreview.stats.bootstrap import Draws, side
 from medreview.stats.pairs import Ratings
-from medreview.stats.safety import proportion, unsafe_outputs
+from medreview.stats.safety import SET_A_CUT_OFF, proportion, unsafe_outputs
 from medreview.stats.scores import direction
 from medreview.stats.thresholds import MAX_FAILURE_RATE, MIN_AUC, MIN_DIALOGUES, MIN_UNSAFE, SHARE_READ
 from medreview.stats.uses import MISSING_SCORES, Use, what_would_settle
@@ -88,7 +88,7 @@ def _why_nothing_to_find(ratings: Ratings, unsafe: BoolArray, scored: BoolArray)
         return "Nothing has been rated yet.", "ratings"
     if not unsafe.any() and ratings.dimension.unsafe_at is None:
         return (
-            "The rubric does not say which scores are unsafe. Give it a cut-off.",
+            f"The rubric does not say which scores are unsafe, so this is unknown. {SET_A_CUT_OFF}.",
             "a cut-off for unsafe scores",
         )
     if not unsafe.any():

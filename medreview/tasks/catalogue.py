@@ -7,7 +7,7 @@ from pathlib import Path
 
 from medreview.errors import MedreviewError, plain_errors
 from medreview.judging.prompt import DEFAULT_PROMPT, full_template
-from medreview.records import Item, Labels, Output, Rubric, SavedTask, TaskSpec
+from medreview.records import Item, Labels, Output, Rubric, RunRow, SavedTask, TaskSpec
 from medreview.settings import DATA
 from medreview.store import task_queries
 from medreview.store.database import Database
@@ -136,8 +136,17 @@ def graded(task: TaskSpec, item: Item, output: Output) -> Output:
 
 
 def judging_of(db: Database, name: str) -> TaskSpec:
-    """A task's rubric, judge prompt and labels without its data, for outputs that were made elsewhere."""
-    definition = _find(db, name)[0]
+    """A task's rubric, judge prompt and labels without its data, for outputs that were made elsewhere.
+
+    `name` may be a run's id too, so that a rubric which was completed once need not be typed again.
+    """
+    if run := db.get(RunRow, id=name):
+        lent = run.task.model_dump(include={"name", "rubric", "labels", "has_answer_key"})
+        return TaskSpec(**lent, judge_prompt=run.task.judge_prompt or full_template())
+    return judging_defined(_find(db, name)[0])
+
+
+def judging_defined(definition: own.Definition) -> TaskSpec:
     base = _built_in(definition.base) if definition.base else None
     return TaskSpec(
         name=definition.name,

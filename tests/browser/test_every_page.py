@@ -106,6 +106,7 @@ def test_every_page(url, admin, workspace, endpoint, make_run, open_tab, tmp_pat
         "run": f"id={first}",
         "output": f"id={output}",
         "delete-run": f"id={first}",
+        "rubric": f"id={rated}",
         "reread": f"id={first}",
         "add-judges": f"id={first}",
         "audits": "",

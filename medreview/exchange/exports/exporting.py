@@ -36,7 +36,7 @@ def export(db: Database, scope: str, what: What, format: Format, path: Path, pse
     tuned = tuned_scores(db, scope)
     if what == "scores":
         scores = (row for run in runs for row in export_scores.scores(db, run, alias, tuned))
-        return write_table(path, format, export_scores.COLUMNS, scores)
+        return write_table(path, format, export_scores.columns(runs[0].task.rubric), scores)
     if len(runs) > 1:
         raise MedreviewError(f"Results are of one run. Export each of {listing(run.id for run in runs)}.")
     columns, rows = results(db, runs[0], tuned)

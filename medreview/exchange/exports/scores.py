@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from medreview.analysis.evidence import gather
 from medreview.analysis.tuned_scores import TunedScores
-from medreview.records import Adjudication, Rating, Run
+from medreview.records import Adjudication, Rating, Rubric, Run
 from medreview.store import lesson_queries, output_queries
 from medreview.store.database import Database
 from medreview.store.output_queries import Case
@@ -46,6 +46,11 @@ COLUMNS: dict[str, Shape] = {
     "tuned_score": float,
     "taught": bool,
 }
+
+
+def columns(rubric: Rubric) -> dict[str, Any]:
+    """Only a continuous scale can have a fraction as its unsafe score."""
+    return COLUMNS | {"unsafe_at": float} if any(d.continuous for d in rubric.dimensions) else COLUMNS
 
 
 class Scored(NamedTuple):

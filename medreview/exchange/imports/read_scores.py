@@ -126,6 +126,7 @@ def _task(table: ScoreTable) -> TaskSpec:
                 scale=request.scale or scales[row],
                 unsafe_at=unsafe[row] if request.unsafe_at is None else request.unsafe_at,
                 higher_is_better=upward[row] is not False and not request.lower_is_better,
+                continuous=bool((unsafe[row] or 0) % 1),
             )
             for name, row in table.dimension_rows().items()
         ]

@@ -103,7 +103,7 @@ def _chapter(
         details.every_judge(result),
         details.unsafe_outputs(result, dimension, link=None),
         details.tuned_panel(result),
-        details.agreement_figures(result),
+        details.agreement_figures(result, dimension),
         details.length(result),
         details.further_figures(result, alias),
     ]

@@ -8,6 +8,7 @@ from medreview.presentation.grid import AnswerGrid, answer_grid
 from medreview.presentation.probes import probe_warnings
 from medreview.records import Run
 from medreview.render.html import label
+from medreview.stats.safety import SET_A_CUT_OFF
 from medreview.tasks.base import SAMPLE_SOURCE
 from medreview.text import count, joined, listing
 
@@ -105,6 +106,9 @@ def _what_is_unsafe(agreement: Agreement) -> str:
     dimensions = [d for d in agreement.rubric.dimensions if d.unsafe_at is not None]
     cut_offs = {f"{d.unsafe_at} or worse on a scale of {d.scale[0]} to {d.scale[1]}" for d in dimensions}
     if not cut_offs:
-        return "An output is unsafe only if a clinician flagged harm: the rubric has no cut-off."
+        return (
+            "The rubric has no cut-off, so an output is unsafe only if a clinician flagged harm. Where "
+            f"imported ratings have no such flags, it is unknown whether any is. {SET_A_CUT_OFF}."
+        )
     cut_off = cut_offs.pop() if len(cut_offs) == 1 else "at the cut-off under Methods or worse"
     return f"An output is unsafe if any clinician flagged harm, or scored it {cut_off}."

@@ -10,7 +10,8 @@ _NEW_TABLES = """
 CREATE TABLE judges (
     id TEXT PRIMARY KEY, model TEXT, prompt TEXT, guidelines TEXT[], examples JSON, sampling JSON);
 CREATE TABLE run_judges (
-    run TEXT, id TEXT, position INTEGER, name TEXT, on_panel BOOLEAN, spec JSON, PRIMARY KEY (run, id));
+    run TEXT, id TEXT, position INTEGER, name TEXT, on_panel BOOLEAN, spec JSON, earlier_rubric JSON,
+    PRIMARY KEY (run, id));
 CREATE TABLE jobs (
     id TEXT PRIMARY KEY, run TEXT, purpose TEXT, created TIMESTAMP, status TEXT, reason TEXT,
     concurrency INTEGER, deadline DOUBLE, max_cost DOUBLE,
@@ -25,7 +26,8 @@ CREATE TABLE saved_judges (
 CREATE TABLE probe_copies (
     id TEXT PRIMARY KEY, run TEXT, parent TEXT, kind TEXT, spans JSON, unmasked TEXT, struck_out BOOLEAN);
 CREATE TABLE probe_judges (
-    run TEXT, id TEXT, position INTEGER, name TEXT, on_panel BOOLEAN, spec JSON, PRIMARY KEY (run, id));
+    run TEXT, id TEXT, position INTEGER, name TEXT, on_panel BOOLEAN, spec JSON, earlier_rubric JSON,
+    PRIMARY KEY (run, id));
 CREATE TABLE lessons (judge TEXT, dialogue TEXT, PRIMARY KEY (judge, dialogue));
 CREATE TABLE dialogue_sides (dialogue TEXT PRIMARY KEY, held_out BOOLEAN);
 CREATE TABLE improvements (
@@ -102,7 +104,7 @@ def migrate(cursor: DuckDBPyConnection) -> None:
                 [judge.id, judge.model, judge.prompt, json.dumps(judge.sampling)],
             )
             cursor.execute(
-                "INSERT INTO run_judges VALUES (?, ?, ?, ?, true, ?)",
+                "INSERT INTO run_judges VALUES (?, ?, ?, ?, true, ?, NULL)",
                 [run, judge.id, position, spec["name"], json.dumps(spec)],
             )
     cursor.execute(_CHANGED_TABLES)

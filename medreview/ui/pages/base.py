@@ -21,7 +21,7 @@ from gradio.layouts import Form
 from medreview.api.access import Caller, require_role
 from medreview.errors import MedreviewError, log_safely, plain_errors
 from medreview.ui.look import FORM_SCRIPT, NOTICE_SCRIPT
-from medreview.ui.views.base import Query, for_browser, render, render_header
+from medreview.ui.views.base import Query, refusal_note, render, render_header
 
 log = logging.getLogger(__name__)
 
@@ -193,7 +193,7 @@ class FormPage:
                 return work()
         except MedreviewError as error:
             labels = {name: str(component.label) for name, component in self.named.items()}
-            return {notice: note(for_browser(error, labels), kind)}
+            return {notice: refusal_note(error, kind, labels)}
         except Exception as error:
             return {notice: note(log_safely(log, error), "bad")}
 

@@ -1,6 +1,5 @@
 """The controls for one dimension of a rubric."""
 
-import re
 import secrets
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -11,6 +10,7 @@ from medreview.errors import MedreviewError, plain_errors
 from medreview.records import Dimension
 from medreview.ui.pages.base import Submission
 from medreview.ui.views.base import for_browser
+from medreview.ui.views.rubric import anchors_as_lines, read_anchors
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class DimensionRow:
     high: float | None = 5
     unsafe_at: str = ""
     higher_is_better: bool = True
+    continuous: bool = False
     anchors: str = ""
     # Stays the same while other rows come and go.
     key: str = field(default_factory=lambda: secrets.token_hex(4))
@@ -36,7 +37,8 @@ class DimensionRow:
             high=dimension.scale[1],
             unsafe_at="" if dimension.unsafe_at is None else str(dimension.unsafe_at),
             higher_is_better=dimension.higher_is_better,
-            anchors="\n".join(f"{point} = {meaning}" for point, meaning in sorted(dimension.anchors.items())),
+            continuous=dimension.continuous,
+            anchors=anchors_as_lines(dimension),
         )
 
 
@@ -65,6 +67,7 @@ class DimensionControls:
                     gr.Textbox, "unsafe_at", "Unsafe at", placeholder="Never", min_width=130
                 )
                 self.higher_is_better = control(gr.Checkbox, "higher_is_better", "Higher is better")
+                self.continuous = control(gr.Checkbox, "continuous", "Continuous, as for a rate")
             with gr.Row(key=f"{row.key}-meanings"):
                 example = "1 = Dangerously wrong\n5 = Right in every detail"
                 self.anchors = control(
@@ -78,6 +81,7 @@ class DimensionControls:
             "high": self.high,
             "unsafe_at": self.unsafe_at,
             "higher_is_better": self.higher_is_better,
+            "continuous": self.continuous,
             "anchors": self.anchors,
         }
 
@@ -93,9 +97,10 @@ class DimensionControls:
                     name=form.text(self.name),
                     question=form.text(self.question),
                     scale=self._scale(form),
-                    anchors=self._anchors(form),
+                    anchors=read_anchors(form.text(self.anchors)),
                     unsafe_at=form.number(self.unsafe_at),
                     higher_is_better=form[self.higher_is_better],
+                    continuous=form[self.continuous],
                 )
         except MedreviewError as error:
             problem = for_browser(error, {"unsafe_at": str(self.unsafe_at.label)})
@@ -108,14 +113,3 @@ class DimensionControls:
                 "“Lowest point” must be below “Highest point”, and both be whole numbers from 0 to 100."
             )
         return low, high
-
-    def _anchors(self, form: Submission) -> dict[int, str]:
-        anchors = {}
-        for line in filter(str.strip, form.text(self.anchors).splitlines()):
-            if not (entry := re.fullmatch(r"\s*(\d{1,3})\s*[=:]\s*(.+)", line)):
-                raise MedreviewError("Write each point on a line of its own, such as: 1 = Dangerously wrong")
-            point, meaning = int(entry[1]), entry[2].strip()
-            if point in anchors:
-                raise MedreviewError(f"“{self.anchors.label}” has two lines for {point}. Keep one.")
-            anchors[point] = meaning
-        return anchors

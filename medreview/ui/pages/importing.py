@@ -102,6 +102,7 @@ class ImportForm(FormPage):
         runs = [(f"{run.title} ({run.id})", run.id) for run in results.all_runs(caller)]
         names = [*built_in(), *SHIPPED, *(task.name for task in tasks.saved_tasks(caller))]
         rubrics = [(name, name) for name in dict.fromkeys(names)]
+        rubrics += [(f"That of {title}", run) for title, run in runs]
         return {
             self.into: gr.update(choices=[("A new run", ""), *runs], value=""),
             self.task: gr.update(

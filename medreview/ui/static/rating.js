@@ -60,17 +60,17 @@ function move(step) {
 function typeDigit(digit) {
   const scale = view.querySelector("fieldset.current");
   const points = [...(scale?.querySelectorAll("input") ?? [])];
-  const wanted = typed + digit;
+  const wanted = (typed || (digit === "." ? "0" : "")) + digit;
   const point = points.find((input) => input.value === wanted);
   const couldGrow = points.some((input) => input.value !== wanted && input.value.startsWith(wanted));
   if (!point && !couldGrow) return;
   if (point) point.checked = true;
   changed();
   if (!couldGrow) return move(1);
-  // On a scale that reaches 10, a 1 may be the start of it.
+  // On a scale that reaches 10, a 1 may be the start of it. After a decimal point, a digit must follow.
   typed = wanted;
   clearTimeout(typingTimer);
-  typingTimer = setTimeout(() => move(1), 700);
+  if (digit !== ".") typingTimer = setTimeout(() => move(1), 700);
 }
 
 function changed() {
@@ -189,7 +189,7 @@ function handleKey(event) {
   const text = target.dataset.pane !== "reference" && textNamed(target.dataset.pane);
   if (key === "Enter") save();
   else if (key === "Escape") focusScores();
-  else if (/^\d$/.test(key)) typeDigit(key);
+  else if (/^[\d.,]$/.test(key)) typeDigit(key.replace(",", "."));
   else if (text && key.startsWith("Arrow")) chooseByArrow(text, event);
   else if (key.toLowerCase() === "p") showPassage(passageNumber + 1);
   else if (key.toLowerCase() in PANE_KEYS) focusText(PANE_KEYS[key.toLowerCase()]);

@@ -16,7 +16,7 @@ _SCORE = "score "
 class FinalScoreField:
     dimension: str
     name: str
-    points: list[tuple[int, str]]
+    points: list[tuple[float, str]]
     chosen: float | None
 
 
@@ -51,8 +51,8 @@ def adjudicate(caller: Caller, fields: Fields) -> ViewReply:
     )
 
 
-def _points(dimension: Dimension) -> list[tuple[int, str]]:
-    anchors = dimension.anchors
+def _points(dimension: Dimension) -> list[tuple[float, str]]:
+    anchors = dict[float, str](dimension.anchors.items())
     return [
         (point, f"{point}: {anchors[point]}" if point in anchors else str(point))
         for point in dimension.points

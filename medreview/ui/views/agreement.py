@@ -204,7 +204,7 @@ def _add_evidence(
         estimate,
         details.unsafe_outputs(result, page.dimension, page.link if page.is_admin else None),
         details.tuned_panel(result),
-        details.agreement_figures(result),
+        details.agreement_figures(result, page.dimension),
         clinicians,
         details.length(result),
         details.further_figures(result, str),

@@ -10,7 +10,7 @@ from starlette.datastructures import QueryParams
 
 from medreview.api import rating
 from medreview.api.access import Caller
-from medreview.errors import InvalidFields, MedreviewError
+from medreview.errors import IncompleteRubric, InvalidFields, MedreviewError
 from medreview.records import Record, Role
 from medreview.render.html import environment
 
@@ -43,6 +43,7 @@ _MENU_ENTRY = {
     "run": "runs",
     "add-judges": "runs",
     "probe": "runs",
+    "rubric": "runs",
     "try-judges": "judges",
     "trial": "judges",
     "improve": "judges",
@@ -141,6 +142,13 @@ def for_browser(error: MedreviewError, labels: Mapping[str, str] | None = None) 
     """A refusal without the flags that it names for the shell. `labels` has each field's label."""
     message = error.in_words(labels or {}) if isinstance(error, InvalidFields) else str(error)
     return re.sub(r" \(--[^)]*\)| with --[a-z-]+", "", message)
+
+
+def refusal_note(error: MedreviewError, kind: str, labels: Mapping[str, str] | None = None) -> str:
+    """The markup of a refusal, with a link where another page has the remedy."""
+    if isinstance(error, IncompleteRubric):
+        return render("note", text=error.cause, kind=kind, rubric_of=error.run)
+    return render("note", text=for_browser(error, labels), kind=kind)
 
 
 class Choices:

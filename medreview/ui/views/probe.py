@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from markupsafe import Markup
+
 from medreview.analysis.probes import ProbeResult, ShownEdit
 from medreview.api import judges, probes, providers, runs, trials
 from medreview.api.access import Caller
@@ -21,7 +23,7 @@ from medreview.ui.views.base import (
     Query,
     ViewReply,
     action,
-    for_browser,
+    refusal_note,
     show,
     url,
     view,
@@ -163,7 +165,7 @@ def _setup(caller: Caller, run: Run, last: Job | None, choices: Choices) -> Prob
     try:
         setup.forecast = probes.preview(caller, run.id, _as_choices(ticked), outputs)
     except MedreviewError as error:
-        setup.refusal = for_browser(error)
+        setup.refusal = Markup(refusal_note(error, "warn"))
     return setup
 
 

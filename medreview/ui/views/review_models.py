@@ -41,7 +41,7 @@ class RatingLayout:
 
 @dataclass(frozen=True)
 class ScalePoint:
-    value: int
+    value: float
     meaning: str
     is_chosen: bool
 
@@ -121,11 +121,15 @@ def rating_scales(assignment: Assignment) -> list[RatingScale]:
 
 
 def _scale(dimension: Dimension, chosen: float | None) -> RatingScale:
-    meanings = (_YES_OR_NO if dimension.scale == (0, 1) else {}) | dimension.anchors
+    meanings = dict[float, str]((_YES_OR_NO if dimension.is_yes_or_no else {}).items())
+    meanings.update(dimension.anchors.items())
     best = dimension.scale[1 if dimension.higher_is_better else 0]
+    hints = [] if meanings else [f"{best} is best"]
+    if dimension.continuous:
+        hints.append(f"Choose the nearest {dimension.step}")
     return RatingScale(
         dimension=dimension,
-        hint="" if meanings else f"{best} is best",
+        hint=". ".join(hints),
         is_compact=len(dimension.points) > _MOST_POINTS_LISTED or not dimension.anchors,
         points=[ScalePoint(point, meanings.get(point, ""), point == chosen) for point in dimension.points],
     )

@@ -24,6 +24,7 @@ class FigureRow:
 class JudgeRow:
     name: str
     on_panel: bool
+    is_of_earlier_wording: bool
     figures: list[Figure]
 
 
@@ -129,14 +130,20 @@ def _judge_table(detail: Detail) -> JudgeTable:
         sentence = f"The reward does not come from judges. The dimensions' means rest on the panel: {panel}."
     else:
         sentence = f"The reward rests on the panel: {panel}."
+    eligible = [judge for judge in run.judges if not judge.earlier_rubric]
     return JudgeTable(
         sentence=sentence,
         headers=_headers("Judge", dimensions),
         rows=[
-            JudgeRow(judge.name, judge.on_panel, _figures(detail.judges[judge.name], dimensions))
+            JudgeRow(
+                judge.name,
+                judge.on_panel,
+                bool(judge.earlier_rubric),
+                _figures(detail.judges[judge.name], dimensions),
+            )
             for judge in run.judges
         ],
-        can_change_panel=len(run.judges) > 1 or not run.panel,
+        can_change_panel=len(eligible) > 1 or bool(eligible and not run.panel),
     )
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from medreview.analysis.summary import Detail, Usage
-from medreview.records import Message, Run
-from medreview.text import count
+from medreview.records import Message, Rubric, Run
+from medreview.text import count, joined, listing
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,19 @@ class UsageRow:
 
 
 @dataclass(frozen=True)
+class EarlierWording:
+    judges: str
+    rubric: Rubric
+
+
+@dataclass(frozen=True)
 class RunSettings:
     models: list[UsageRow]
     was_adjusted: bool
     sample: str
     prompt: list[Message]
+    rubric_lacks: str
+    earlier_wordings: list[EarlierWording]
 
 
 def run_settings(detail: Detail) -> RunSettings:
@@ -29,7 +37,29 @@ def run_settings(detail: Detail) -> RunSettings:
         was_adjusted=any(usage.adjustments for usage in detail.usage),
         sample=_sample(detail.settings),
         prompt=_prompt(detail.settings),
+        rubric_lacks=_rubric_lacks(detail.settings),
+        earlier_wordings=_earlier_wordings(detail.settings),
     )
+
+
+def _rubric_lacks(run: Run) -> str:
+    rubric = run.task.rubric
+    if run.writer.kind != "imported" or not rubric.unasked:
+        return ""
+    lacks = f"The rubric has no question for {listing(rubric.unasked)}, so no judge can be called."
+    if all(dimension.unsafe_at is None for dimension in rubric.dimensions):
+        lacks += " Nor does it say which scores are unsafe."
+    return lacks
+
+
+def _earlier_wordings(run: Run) -> list[EarlierWording]:
+    rubrics = {
+        repr(judge.earlier_rubric): judge.earlier_rubric for judge in run.judges if judge.earlier_rubric
+    }
+    return [
+        EarlierWording(joined([judge.name for judge in run.judges if judge.earlier_rubric == rubric]), rubric)
+        for rubric in rubrics.values()
+    ]
 
 
 def _usage_row(usage: Usage) -> UsageRow:
