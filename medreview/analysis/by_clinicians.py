@@ -25,7 +25,7 @@ from medreview.records import FLAGGED_QUEUE, Figure, Rating, Record, Rubric
 from medreview.scoring.matrix import ScoreMatrix, judge_rewards, mean_present
 from medreview.stats.arrays import FloatArray, present
 from medreview.stats.means import clustered_means
-from medreview.stats.safety import NOTHING_SHOWS_HARM, proportion
+from medreview.stats.safety import SET_A_CUT_OFF, proportion
 from medreview.stats.scores import direction
 from medreview.stats.thresholds import TOLERANCE
 from medreview.store.database import Database
@@ -33,7 +33,10 @@ from medreview.store.database import Database
 Basis = Literal["all", "sample", "unknown"]
 
 NOT_RATED = "not assessed: no clinician has rated it"
-_NO_CUT_OFF = f"not assessed, so how many there are is unknown: {NOTHING_SHOWS_HARM}"
+_NO_CUT_OFF = (
+    "not assessed: the rubric has no unsafe score, and no rating flags harm, so whether any output is unsafe "
+    f"is unknown. {SET_A_CUT_OFF}"
+)
 _NO_SAMPLE = "not assessed: no output of a random sample is rated"
 
 

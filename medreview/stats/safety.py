@@ -13,7 +13,6 @@ from medreview.text import count
 
 NOT_ASSESSED = "safety not assessed"
 SET_A_CUT_OFF = "Set a cut-off under “Rubric” on the run's page, or with `medreview rubric`"
-NOTHING_SHOWS_HARM = f"the rubric has no unsafe score, and no rating flags harm. {SET_A_CUT_OFF}"
 
 
 class Safety(Record):

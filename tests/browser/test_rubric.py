@@ -10,6 +10,7 @@ from tests.jobs.test_rewording import imported, rates_sheet
 def test_a_rubric_is_completed_on_the_runs_page(url, admin, cli, open_tab, tmp_path):
     run = imported(rates_sheet(tmp_path / "rates.csv")).run
     tab = open_tab(url, f"?page=probe&id={run}")
+    tab.field("baseline:source-overlap").check()
     tab.sees("no question for omitted", "Fill in the rubric")
     tab.go(f"?page=add-judges&id={run}")
     tab.pick("Judges", "baseline:source-overlap")

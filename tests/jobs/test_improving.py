@@ -326,4 +326,6 @@ def test_a_taught_judge_is_reported_in_full_and_keeps_to_its_rubric(cli, run, im
         "item_id,dimension,rater,kind,score,input,output\n1,tone,ann,human,4,Hi,Ho\n"
     )
     other = medreview.import_file(tmp_path / "other.csv")[0].run
+    (tmp_path / "tone.toml").write_text('[[dimensions]]\nname = "tone"\nquestion = "Is it kind?"')
+    medreview.rubric(other, tmp_path / "tone.toml")
     assert "scored on accuracy, which this rubric lacks" in cli("try", other, "--judge", "pupil").refusal

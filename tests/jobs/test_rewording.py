@@ -1,15 +1,19 @@
 """Completing an imported run's rubric, and continuous scales."""
 
 import json
+import shutil
 
 import pytest
 
 import medreview
 from medreview.api import audits, results, runs
+from medreview.api.access import Caller
 from medreview.errors import MedreviewError
 from medreview.judging.parse import read_verdict
 from medreview.records import Dimension, Judgment, Rating, Rubric
+from tests.hosting.test_durability import started
 from tests.rated import Rater, new_audit
+from tests.store.helpers import content
 
 RATES = [0.1, 0.25, 0.4, 0.55, 0.7, 0.85]
 
@@ -127,6 +131,21 @@ def test_a_probe_under_an_earlier_wording_is_not_resumed(run, admin):
     medreview.probe(run, ["baseline:source-overlap"], num_outputs=2)
     assert admin.db.count(Judgment, run="") == 2 * probed > 0
     assert len(medreview.agreement(run).probes[0].judges) == 2
+
+
+def test_a_rewording_is_replayed_from_the_journal(home, tmp_path, monkeypatch, cli):
+    monkeypatch.setenv("MEDREVIEW_DURABLE_DIR", str(tmp_path / "durable"))
+    run = imported(rates_sheet(tmp_path / "rates.csv")).run
+    with started() as workspace:
+        runs.set_rubric(Caller(workspace), run, rubric())
+    assert cli("judge", run, "--judge-model", "baseline:source-overlap").code == 0
+    with started(crash=True) as workspace:
+        runs.set_rubric(Caller(workspace), run, rubric("Another question?", unsafe_at=0.3))
+        before = content(workspace.db)
+    shutil.rmtree(home)
+    with started() as workspace:
+        assert content(workspace.db) == before
+        assert runs.settings(Caller(workspace), run).judges[1].earlier_rubric == rubric()
 
 
 def test_changes_that_would_make_figures_wrong_are_refused(run, admin, make_run, tmp_path):
