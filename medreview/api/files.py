@@ -7,7 +7,8 @@ from medreview.errors import MedreviewError
 from medreview.exchange.exports import exporting
 from medreview.exchange.exports.exporting import What
 from medreview.exchange.imports import importing
-from medreview.exchange.imports.importing import FilePreview, Imported
+from medreview.exchange.imports.picker import FilePreview
+from medreview.exchange.imports.preview import Imported
 from medreview.exchange.imports.request import ImportRequest
 from medreview.tables.write import Format
 from medreview.tasks.catalogue import is_task_file
@@ -52,6 +53,7 @@ def write_report(caller: Caller, scope: str, path: Path, texts: bool = False, na
 
 
 def _check(caller: Caller, request: ImportRequest) -> None:
-    caller.check_path(request.path)
+    for path in request.paths:
+        caller.check_path(path)
     if request.task and is_task_file(request.task):
         caller.check_path(request.task)

@@ -14,7 +14,15 @@ from medreview.cli.options import AsJson, Scope, Texts, pairs
 
 
 def import_(
-    path: Annotated[Path, typer.Argument(help="A saved run (folder, zip or results.jsonl), or a table.")],
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...", help="Saved runs (folder, zip or results.jsonl), or tables of one shape."
+        ),
+    ],
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Say what each column would be, and store nothing.")
+    ] = False,
     into: Annotated[str | None, Option(metavar="RUN", help="Add the scores to this run.")] = None,
     random_sample: Annotated[
         bool, Option("--random-sample", help="The rated outputs were drawn at random.")
@@ -33,7 +41,7 @@ def import_(
         Option(
             metavar="ROLE=COLUMN",
             help="Roles: item_id, rater, kind, dimension, score, input, output, reference, group, "
-            "subset, model, comment.",
+            "subset, model, comment, harm. A column may be a path into JSON, such as data.note.",
         ),
     ] = None,
     clinician_score: Annotated[
@@ -43,6 +51,23 @@ def import_(
         Texts, Option(metavar="COLUMN[=[JUDGE:]DIMENSION]", help="A wide table's column.")
     ] = None,
     kind: Annotated[Literal["human", "judge"] | None, Option(help="Who scored, if no column says.")] = None,
+    maps: Annotated[
+        Texts,
+        Option(
+            "--map",
+            metavar="COLUMN:FROM=TO",
+            help="Replace a value. * is every score column; no TO is missing.",
+        ),
+    ] = None,
+    only: Annotated[Texts, Option(metavar="COLUMN=VALUE", help="Keep only these rows.")] = None,
+    alike: Annotated[
+        Literal["same", "apart"] | None, Option(help="For names that differ only in case or spacing.")
+    ] = None,
+    keep_last: Annotated[
+        bool, Option("--keep-last", help="Where a rater scored twice, the lower row counts.")
+    ] = False,
+    outputs_only: Annotated[bool, Option("--outputs-only", help="Leave the table's scores out.")] = False,
+    header_rows: Annotated[int | None, Option(metavar="N", help="By default, found.")] = None,
     model: Annotated[str | None, Option(help="The model that wrote the outputs.")] = None,
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
     name: Annotated[str, Option(help="A name for the run.", show_default=False)] = "",
@@ -50,9 +75,10 @@ def import_(
 ) -> None:
     """Import a saved run, a table of outputs or a table of scores."""
     from medreview.api import files, results
-    from medreview.cli.display import print_json, print_summary
+    from medreview.cli.display import print_json, print_summary, print_table, say, warn
     from medreview.client.scripting import task_choice
     from medreview.client.sessions import connect
+    from medreview.exchange.imports.preview import ImportPreview
     from medreview.exchange.imports.request import ImportRequest
     from medreview.settings import absolute
 
@@ -60,7 +86,8 @@ def import_(
     if scale and not ends:
         raise typer.BadParameter("write it as LOW-HIGH, such as 0-10.", param_hint="--scale")
     request = ImportRequest(
-        path=absolute(path),
+        path=absolute(paths[0]),
+        more_paths=[absolute(path) for path in paths[1:]],
         into=into,
         random_sample=random_sample,
         scale=(int(ends[1]), int(ends[2])) if ends else None,
@@ -71,14 +98,27 @@ def import_(
         clinician_scores=clinician_score or [],
         judge_scores=judge_score or [],
         kind=kind,
+        maps=maps or [],
+        only=only or [],
+        alike=alike,
+        keep_last=keep_last,
+        outputs_only=outputs_only,
+        header_rows=header_rows,
         model=model,
         sheet=sheet,
         name=name,
     )
     with connect() as session:
-        imported = session.interruptible(files.import_file, request)
-        for entry in imported:
-            print(entry.sentence, file=sys.stderr)
+        imported = session.interruptible(files.import_file, request, dry_run)
+        preview = ImportPreview.of(imported)
+        if dry_run and as_json:
+            print_json(preview)
+        elif dry_run:
+            print_table(["Column", "Read as"], preview.columns.items())
+            say("\n".join([*preview.runs, *preview.remarks, preview.counts, "Nothing has been stored."]))
+        if dry_run:
+            return
+        warn("\n".join([*preview.runs, *preview.remarks]))
         summaries = session(results.summaries, [entry.run for entry in imported])
     if as_json:
         print_json(summaries if len(summaries) > 1 else summaries[0])

@@ -1,5 +1,6 @@
 """The Python interface: `import medreview`. Each function works whether or not the app is up."""
 
+import logging
 import os
 import signal
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,7 @@ from medreview.client.scripting import follow, pair_judges, refuse_bare_text, sh
 from medreview.client.sessions import connect
 from medreview.errors import MedreviewError, plain_errors
 from medreview.exchange.exports.exporting import What
+from medreview.exchange.imports.preview import ImportPreview
 from medreview.exchange.imports.request import ImportRequest
 from medreview.jobs.plan import Launch
 from medreview.jobs.rereading import Rereading
@@ -29,6 +31,8 @@ from medreview.tasks.rubric_files import read_rubric
 if TYPE_CHECKING:
     import pandas
 
+log = logging.getLogger(__name__)
+
 __all__ = [
     "MedreviewError",
     "agreement",
@@ -36,6 +40,7 @@ __all__ = [
     "import_file",
     "improve",
     "panel",
+    "preview_import",
     "probe",
     "reread",
     "results",
@@ -91,7 +96,7 @@ def run(
 
 def import_file(
     path: str | os.PathLike[str],
-    *,
+    *more_paths: str | os.PathLike[str],
     into: str | None = None,
     random_sample: bool = False,
     task: str | None = None,
@@ -101,23 +106,48 @@ def import_file(
     columns: Mapping[str, str] | None = None,
     clinician_scores: Sequence[str] = (),
     judge_scores: Sequence[str] = (),
+    **settings: Any,
 ) -> list[Summary]:
-    """Import a saved run, a table of outputs or a table of scores, as `medreview import` does."""
-    with plain_errors():
-        request = ImportRequest(
-            path=absolute(path),
-            into=into,
-            random_sample=random_sample,
-            task=task and task_choice(task).name,
-            scale=scale,
-            unsafe_at=unsafe_at,
-            lower_is_better=lower_is_better,
-            columns=dict(columns or {}),
-            clinician_scores=list(clinician_scores),
-            judge_scores=list(judge_scores),
-        )
+    """Import saved runs, or tables of outputs or of scores, as `medreview import` does.
+
+    `settings` are its other flags. What is left out, or looks like a slip, is logged as a warning.
+    """
+    request = _import_request(
+        path,
+        *more_paths,
+        into=into,
+        random_sample=random_sample,
+        task=task,
+        scale=scale,
+        unsafe_at=unsafe_at,
+        lower_is_better=lower_is_better,
+        columns=dict(columns or {}),
+        clinician_scores=list(clinician_scores),
+        judge_scores=list(judge_scores),
+        **settings,
+    )
     with connect() as session:
-        return session(summaries, [imported.run for imported in session(files.import_file, request)])
+        imported = session(files.import_file, request)
+        for remark in ImportPreview.of(imported).remarks:
+            log.warning("%s", remark)
+        return session(summaries, [entry.run for entry in imported])
+
+
+def preview_import(
+    path: str | os.PathLike[str], *more_paths: str | os.PathLike[str], **settings: Any
+) -> ImportPreview:
+    """What `import_file` would make of each column, and store, given the same arguments."""
+    request = _import_request(path, *more_paths, **settings)
+    with connect() as session:
+        return ImportPreview.of(session(files.import_file, request, True))
+
+
+def _import_request(
+    *paths: str | os.PathLike[str], task: str | None = None, **settings: Any
+) -> ImportRequest:
+    first, *others = map(absolute, paths)
+    with plain_errors():
+        return ImportRequest(path=first, more_paths=others, task=task and task_choice(task).name, **settings)
 
 
 def panel(run: str, names: Sequence[str]) -> Summary:

@@ -1,6 +1,7 @@
 """Make a table from the rows of a sheet or a CSV file."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
@@ -34,7 +35,7 @@ def build_table(name: str, header: list[str], body: Iterable[Row]) -> Table:
     width = max(place for place, cell in enumerate(header, 1) if cell) + _SPARE_COLUMNS
     if len(header) > width:
         header, body = header[:width], _narrowed(name, body, width)
-    names = [cell or f"column {place}" for place, cell in enumerate(header, 1)]
+    names = _names(header)
     check_distinct(name, names)
     numbers, rows = [], []
     for number, cells in islice(body, limits.most_rows(len(header)) + 1):
@@ -53,6 +54,19 @@ def build_table(name: str, header: list[str], body: Iterable[Row]) -> Table:
     table = Table(name, names, rows, numbers)
     _refuse_units_and_totals(table)
     return table
+
+
+def _names(header: list[str]) -> list[str]:
+    """Forms repeat headers such as "Complete?", so those are numbered. `Table.find` picks none of them."""
+    times, seen = Counter(header), Counter[str]()
+    names = []
+    for place, cell in enumerate(header, 1):
+        seen[cell] += 1
+        if cell and times[cell] > 1:
+            names.append(f"{cell} ({seen[cell]})")
+        else:
+            names.append(cell or f"column {place}")
+    return names
 
 
 def _narrowed(name: str, body: Iterable[Row], width: int) -> Iterator[Row]:

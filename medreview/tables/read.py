@@ -41,6 +41,7 @@ def read_table(path: Path, *, expect: Collection[str] = (), sheet: str | None = 
         if magic.startswith(b"PAR1\x15"):
             from medreview.tables.parquet import read_parquet  # Takes 0.27 s to load.
 
+            _refuse_sheet(name, sheet)
             return read_parquet(stream, name)
         for signature, refusal in _OTHER_FILES.items():
             if magic.startswith(signature):
@@ -53,7 +54,13 @@ def read_table(path: Path, *, expect: Collection[str] = (), sheet: str | None = 
                     raise MedreviewError(f"{name} {refusal}")
             if _is_json(start, path.suffix.lower()):
                 return read_objects(text, name, expect, sheet)
+            _refuse_sheet(name, sheet)
             return read_delimited(text, name, expect)
+
+
+def _refuse_sheet(name: str, sheet: str | None) -> None:
+    if sheet:
+        raise MedreviewError(f"{name} is no workbook, and has no sheet named {sheet}. Leave the sheet out.")
 
 
 def _is_json(start: str, suffix: str) -> bool:

@@ -38,6 +38,8 @@ class Table:
     columns: list[str]
     rows: list[dict[str, str]] = field(repr=False)
     numbers: Sequence[int] = field(repr=False)
+    # Each row's file, in a table that was joined from several.
+    files: Sequence[str] = field(default=(), repr=False)
 
     @classmethod
     def of(cls, name: str, records: Iterable[Mapping[str, Any]]) -> Self:
@@ -64,6 +66,21 @@ class Table:
         rows = [row if len(row) == len(blank) else blank | row for row in rows]
         return cls(name, list(columns), rows, numbers)
 
+    def rearranged(
+        self,
+        picked: Sequence[int],
+        rows: list[dict[str, str]] | None = None,
+        columns: list[str] | None = None,
+    ) -> "Table":
+        """The `picked` rows, or `rows` that were made from them. Messages still name the file's own rows."""
+        return Table(
+            self.name,
+            columns or self.columns,
+            [self.rows[i] for i in picked] if rows is None else rows,
+            [self.numbers[i] for i in picked],
+            [self.files[i] for i in picked] if self.files else (),
+        )
+
     def find(self, *names: str) -> str | None:
         """The column for the first of `names` that has one, by its exact name or else by its folded name."""
         for name in names:
@@ -77,6 +94,10 @@ class Table:
                 )
             if matches:
                 return matches[0]
+            if {fold(f"{name} (1)"), fold(f"{name} (2)")} <= set(map(fold, self.columns)):
+                raise MedreviewError(
+                    f"{self.name} has more than one column named {name}. Give each column its own name."
+                )
         return None
 
     def require(self, *names: str) -> str:
@@ -89,7 +110,7 @@ class Table:
         return column
 
     def where(self, i: int, column: str | None = None) -> str:
-        row = f"{self.name}, row {self.numbers[i]}"
+        row = f"{self.files[i] if self.files else self.name}, row {self.numbers[i]}"
         return row if column is None else f"{row}, column {column}"
 
     def values(self, column: str | None, parse: Callable[[str], T]) -> list[T]:

@@ -111,7 +111,6 @@ def test_tsv_without_quoting(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,score,score\n1,2,3", "more than one column named score"),
         ("id,note\n1,ok\n2,no fever, ok", "row 3 has 3 cells, but the header has 2"),
         ("id,note\na,one, two, three\nb,one, two, three", "row 2 has 4 cells"),
         ("id,note,score\n1,ok,4\n2,no fever, ok,\n", "row 3 has 4 cells"),
@@ -141,3 +140,10 @@ def test_any_well_formed_file_is_read_as_written(notes, separator, quoting):
     text = io.StringIO(newline="")
     csv.writer(text, delimiter=separator, quoting=quoting).writerows([["id", "note", "more"], *rows])
     assert [list(row.values()) for row in read_delimited(text, "t", ()).rows] == rows
+
+
+def test_a_repeated_header_is_numbered_and_never_picked(read):
+    table = read("id,Complete?,Complete?\n1,2,0")
+    assert table.rows == [{"id": "1", "Complete? (1)": "2", "Complete? (2)": "0"}]
+    with pytest.raises(MedreviewError, match="more than one column named complete"):
+        table.find("complete?")

@@ -1,94 +1,71 @@
-"""Importing a file: telling what it is, and storing all of it or nothing."""
+"""Importing files: telling what they are, and storing all of them or nothing."""
 
-from collections import defaultdict
+import shlex
+from pathlib import Path
+from typing import NamedTuple
 
 from medreview.errors import MedreviewError
-from medreview.exchange.imports import merging, read_scores
+from medreview.exchange.imports import hints, merging, picker, read_scores
 from medreview.exchange.imports.imported_run import ImportedRun
-from medreview.exchange.imports.read_outputs import read_outputs
+from medreview.exchange.imports.preparing import Prepared, prepare
+from medreview.exchange.imports.preview import Imported, Reading, reading_of, reading_of_results
+from medreview.exchange.imports.read_outputs import OUTPUT_ROLES, read_outputs
 from medreview.exchange.imports.read_results import read_results
-from medreview.exchange.imports.request import ROLES, ImportRequest, Layout, find_roles
+from medreview.exchange.imports.request import ImportRequest, Layout
+from medreview.exchange.imports.roles import ROLES, USUAL_HEADERS, loose_roles, sign_of_ratings
 from medreview.exchange.imports.saved_runs import Saved, is_results, saved_runs, with_metadata
 from medreview.exchange.imports.score_table import ScoreTable
-from medreview.records import Record, Run, TaskSpec
+from medreview.records import TaskSpec
 from medreview.store import output_queries, run_queries
 from medreview.store.changes import Change
 from medreview.store.database import Database
 from medreview.tables.read import read_table
 from medreview.tables.table import Table
 from medreview.tasks.catalogue import judging_of
-from medreview.text import count, listing
+from medreview.text import listing, storable
 
-_SHOWN_ROWS = 5
-_SHOWN_CHARACTERS = 120
+# A setting that could have no effect is refused, since the user expects one. These say what each one is.
+_FOR_SCORES = {
+    "into": "a run to add scores to (--into)",
+    "scale": "the scale (--scale)",
+    "unsafe_at": "the unsafe score (--unsafe-at)",
+    "lower_is_better": "the direction (--lower-is-better)",
+    "kind": "who scored (--kind)",
+    "random_sample": "that they were drawn at random (--random-sample)",
+    "keep_last": "which score counts (--keep-last)",
+}
+_FOR_TABLES = {
+    "header_rows": "the rows of the header (--header-rows)",
+    "maps": "values to replace (--map)",
+    "only": "rows to keep (--only)",
+    "alike": "what to do with alike names (--alike)",
+}
+_FOR_NEW_RUNS = {"name": "its name (--name)", "model": "its model (--model)", "task": "its rubric (--task)"}
 
 
-class FilePreview(Record):
-    """What a file looks like, before anything is said about its columns."""
-
-    is_results: bool
-    rows: int
-    columns: list[str]
-    first_rows: list[list[str]]
-    roles: dict[str, str]
-
-
-class Imported(Record):
-    run: str
+class _Read(NamedTuple):
+    imported: ImportedRun
     layout: Layout
-    title: str
-    outputs: int
-    judges: list[str]
-    raters: list[str]
-    # Each one's scale, in words.
-    dimensions: dict[str, str]
-    judgments: int
-    ratings: int
-    # False where all of it was there already.
-    added: bool
-
-    @property
-    def sentence(self) -> str:
-        parts = [count(self.outputs, "output")]
-        if self.judges:
-            parts.append(f"{count(self.judgments, 'judgment')} by {listing(self.judges, 8)}")
-        if self.raters:
-            parts.append(f"{count(self.ratings, 'rating')} by {count(len(self.raters), 'clinician')}")
-        by_scale = defaultdict(list)
-        for name, scale in self.dimensions.items():
-            by_scale[scale].append(name)
-        scales = "; ".join(f"{listing(names)} ({scale})" for scale, names in by_scale.items())
-        ending = "" if self.added else " All of it was already here."
-        return f"{self.title}: {'; '.join(parts)}. Rubric: {scales}.{ending}"
+    reading: Reading
 
 
-def glance(request: ImportRequest) -> FilePreview:
-    saved = _open(request)[0]
-    table = saved.table
-    return FilePreview(
-        is_results=is_results(table),
-        rows=len(table.rows),
-        columns=table.columns,
-        first_rows=[
-            [saved.without_secrets(row[column])[:_SHOWN_CHARACTERS] for column in table.columns]
-            for row in table.rows[:_SHOWN_ROWS]
-        ],
-        roles=find_roles(table, {}),
-    )
+def glance(request: ImportRequest) -> picker.FilePreview:
+    return picker.first_look(_open_all(request), request)
 
 
 def import_file(db: Database, request: ImportRequest, *, dry_run: bool = False) -> list[Imported]:
-    db.refuse_own_file(request.path)
-    layout, imported_runs = _read(db, request)
-    if len(imported_runs) > 1:
-        imported_runs = list({imported.fingerprint(): imported for imported in imported_runs}.values())
+    for path in request.paths:
+        db.refuse_own_file(path)
+    runs = _read(db, request)
+    if len(runs) > 1:
+        runs = list({read.imported.fingerprint(): read for read in runs}.values())
     results, changes, refers_to = [], list[Change](), list[Change]()
     with db.lock:
-        for imported in imported_runs:
-            if request.name and len(imported_runs) > 1:
+        for imported, layout, reading in runs:
+            if request.name and len(runs) > 1:
                 imported.run = imported.run.but(name=f"{request.name} ({imported.run.writer.name})")
             run, new = (merging.into_run if request.into else merging.as_new_run)(db, imported)
-            results.append(_describe(imported, run, layout, added=bool(new)))
+            results.append(Imported.of(imported, run, layout, reading, added=bool(new)))
             changes += new
             if request.into:
                 refers_to += output_queries.with_outputs(db, imported.scored_outputs)
@@ -97,77 +74,126 @@ def import_file(db: Database, request: ImportRequest, *, dry_run: bool = False) 
     return results
 
 
-def _open(request: ImportRequest) -> list[Saved]:
-    path = request.path
+def _open_all(request: ImportRequest) -> list[Saved]:
+    if len(set(request.paths)) < len(request.paths):
+        raise MedreviewError("A file is named twice. Name each once.")
+    return [saved for path in request.paths for saved in _open(path, request)]
+
+
+def _open(path: Path, request: ImportRequest) -> list[Saved]:
     if path.is_dir() or path.suffix.lower() == ".zip":
+        _refuse_unused(request, {"sheet": "the sheet (--sheet)"}, f"{path.name} is no workbook")
         return saved_runs(path)
-    usual = [header for headers in ROLES.values() for header in headers]
-    named = [*filter(None, request.columns.values()), *request.score_columns]
-    table = read_table(path, expect=[*named, *usual], sheet=request.sheet)
+    table = read_table(path, expect=[*request.named_columns, *USUAL_HEADERS], sheet=request.sheet)
     if not table.rows:
         raise MedreviewError(f"{table.name} has a header but no rows. Choose a file with data.")
     return [with_metadata(table, path) if is_results(table) else Saved(table)]
 
 
-def _read(db: Database, request: ImportRequest) -> tuple[Layout, list[ImportedRun]]:
-    files = _open(request)
+def _read(db: Database, request: ImportRequest) -> list[_Read]:
+    files = _open_all(request)
+    tables = [saved.table for saved in files]
     chosen = judging_of(db, request.task) if request.task else None
     if request.describes_scale and (chosen or request.into):
         raise MedreviewError(
             "The scale, its direction and its unsafe scores come from the run or the task that was named. "
             "Leave the scale out."
         )
-    table = files[0].table
-    if is_results(table) and not request.score_columns:
-        _refuse_options_for_scores(request, table)
-        return "results", [read_results(saved, request, chosen) for saved in files]
-    roles = find_roles(table, request.columns, request.score_columns)
-    if request.score_columns or {"dimension", "score"} & roles.keys():
-        return "scores", [_read_scores(db, table, roles, request, chosen)]
-    # A rater column means that there are scores, which must not be dropped in silence.
-    if "output" not in roles or "rater" in roles:
+    if request.outputs_only and request.is_wide:
+        raise MedreviewError("Scores are chosen, and also left out (--outputs-only). Do one or the other.")
+    names_columns = request.is_wide or request.columns or request.outputs_only
+    if all(map(is_results, tables)) and not names_columns:
+        _refuse_unused(request, _FOR_SCORES | _FOR_TABLES, f"{tables[0].name} is a saved run")
+        return [_read_results(saved, request, chosen) for saved in files]
+    for saved in files:
+        saved.blank_secrets()
+    if len(tables) == len(request.paths) > 1 and (apart := _one_model_each(tables, request)):
+        return [read for prepared in apart for read in _read_outputs(db, prepared, chosen)]
+    prepared = prepare(tables, request)
+    return (
+        [_read_scores(db, prepared, chosen)] if prepared.has_scores else _read_outputs(db, prepared, chosen)
+    )
+
+
+def _one_model_each(tables: list[Table], request: ImportRequest) -> list[Prepared]:
+    """Files of outputs that name no model are each one model's, and it takes the name of its file."""
+    if request.is_wide or request.model or request.columns.get("model") or tables[0].find("model", "score"):
+        return []
+    apart = []
+    for table, path in zip(tables, request.paths, strict=True):
+        stems = [other.stem for other in request.paths]
+        model = storable(path.stem if len(set(stems)) == len(stems) else f"{path.parent.name}/{path.name}")
+        copy = table.rearranged(range(len(table.rows)), [dict(row) for row in table.rows])
+        apart.append(prepare([copy], request.but(path=path, more_paths=[], model=model)))
+        if apart[-1].has_scores or "model" in apart[-1].roles:
+            return []
+    return apart
+
+
+def _read_results(saved: Saved, request: ImportRequest, chosen: TaskSpec | None) -> _Read:
+    table = saved.table
+    if rater := sign_of_ratings(table):
+        raise MedreviewError(
+            f"{table.name} looks like a saved run, but its column {rater} suggests clinicians' ratings. "
+            "Say which columns hold the scores (--clinician-score), "
+            "or import the outputs alone (--outputs-only)."
+        )
+    return _Read(read_results(saved, request, chosen), "results", reading_of_results(table))
+
+
+def _read_outputs(db: Database, prepared: Prepared, chosen: TaskSpec | None) -> list[_Read]:
+    table, roles, request = prepared.table, prepared.roles, prepared.request
+    if not request.outputs_only:
+        _refuse_to_drop_ratings(prepared)
+    if "output" not in roles:
         raise MedreviewError(
             f"Say which columns of {table.name} hold scores (--clinician-score, --judge-score), or which "
-            f"holds the outputs (--column output=NAME). Its columns are: {listing(table.columns, 40)}."
+            f"holds the outputs (--column output=NAME). "
+            f"Its columns are: {listing(prepared.outline.offered, 40)}."
         )
-    _refuse_options_for_scores(request, table)
-    return "outputs", read_outputs(table, roles, request, chosen or judging_of(db, "med_dialog"))
+    _refuse_unused(request, _FOR_SCORES, f"{table.name} holds outputs and no scores")
+    used = [role for role in OUTPUT_ROLES if role in roles and not (role == "model" and request.model)]
+    reading = reading_of(prepared, {roles[role]: ROLES[role].in_words for role in used})
+    runs = read_outputs(table, roles, request, chosen or judging_of(db, "med_dialog"))
+    return [_Read(imported, "outputs", reading) for imported in runs]
 
 
-def _read_scores(
-    db: Database, table: Table, roles: dict[str, str], request: ImportRequest, chosen: TaskSpec | None
-) -> ImportedRun:
-    if request.into:
-        run = run_queries.get_run(db, request.into)
-        scores = ScoreTable(table, roles, request, run.task.rubric)
-        return read_scores.read_for_run(scores, run, output_queries.source_ids(db, run.id))
-    scores = ScoreTable(table, roles, request, chosen.rubric if chosen else None)
-    return read_scores.read_as_new_run(scores, chosen)
-
-
-def _refuse_options_for_scores(request: ImportRequest, table: Table) -> None:
-    if request.unsafe_at is not None or request.lower_is_better:
-        raise MedreviewError(
-            f"{table.name} holds outputs and no scores, so its rubric comes from a task. "
-            "Leave out the unsafe score and the direction, and set them in the task."
-        )
-    if request.into:
-        raise MedreviewError(
-            f"{table.name} holds outputs, and only scores can go into a run. Import it as a new run."
-        )
-
-
-def _describe(imported: ImportedRun, run: Run, layout: Layout, added: bool) -> Imported:
-    scoring = {judgment.judge for judgment in imported.judgments}
-    return Imported(
-        run=run.id,
-        layout=layout,
-        title=run.title,
-        outputs=len(imported.outputs) or len(imported.scored_outputs),
-        judges=[judge.name for judge in imported.run.judges if judge.id in scoring],
-        raters=sorted({rating.rater for rating in imported.ratings}),
-        dimensions={dimension.name: dimension.scale_in_words for dimension in run.task.rubric.dimensions},
-        judgments=len(imported.judgments),
-        ratings=len({(r.output, r.rater) for r in imported.ratings if r.skip_reason is None}),
-        added=added,
+def _refuse_to_drop_ratings(prepared: Prepared) -> None:
+    """A rater, or numbers under the name of a dimension, mean that the outputs have been rated."""
+    outline, roles = prepared.outline, prepared.roles
+    guess = picker.with_suggested_scores(outline, prepared.request)
+    entries = [*guess.clinician_scores, *guess.judge_scores]
+    may_have_rater = "rater" in loose_roles(outline.table, roles, ())
+    is_rated = any(may_have_rater or hints.dimension_in(entry) or hints.rater_in(entry) for entry in entries)
+    if not is_rated and "rater" not in roles and not (entries and "output" not in roles):
+        return
+    flags = [f"--clinician-score {shlex.quote(entry)}" for entry in guess.clinician_scores]
+    flags += [f"--judge-score {shlex.quote(entry)}" for entry in guess.judge_scores]
+    remedy = f"Say which columns hold them ({' '.join(flags) or '--clinician-score, --judge-score'})"
+    if "output" in roles:
+        remedy += ", or import the outputs alone (--outputs-only)"
+    raise MedreviewError(
+        f"{prepared.table.name} seems to hold scores. {remedy}. "
+        f"Its columns are: {listing(outline.offered, 40)}."
     )
+
+
+def _read_scores(db: Database, prepared: Prepared, chosen: TaskSpec | None) -> _Read:
+    request = prepared.request
+    if "kind" in prepared.roles:
+        _refuse_unused(request, {"kind": _FOR_SCORES["kind"]}, f"{prepared.roles['kind']} says who scored")
+    if request.into:
+        _refuse_unused(request, _FOR_NEW_RUNS, "The run is there already")
+        run = run_queries.get_run(db, request.into)
+        scores = ScoreTable(prepared, run.task.rubric)
+        imported = read_scores.read_for_run(scores, run, output_queries.source_ids(db, run.id))
+    else:
+        scores = ScoreTable(prepared, chosen.rubric if chosen else None)
+        imported = read_scores.read_as_new_run(scores, chosen)
+    return _Read(imported, "scores", reading_of(prepared, scores.uses()))
+
+
+def _refuse_unused(request: ImportRequest, settings: dict[str, str], reason: str) -> None:
+    given = request.model_dump(exclude_defaults=True)
+    if unused := [words for setting, words in settings.items() if setting in given]:
+        raise MedreviewError(f"{reason}, so this would have no effect: {listing(unused)}. Leave it out.")

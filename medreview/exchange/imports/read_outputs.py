@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from medreview.errors import MedreviewError
 from medreview.exchange.imports.imported_run import ImportedRun, new_run
-from medreview.exchange.imports.request import ROLES, ImportRequest
+from medreview.exchange.imports.request import ImportRequest
 from medreview.models.replies import read_reply
 from medreview.records import Item, Output, Run, TaskSpec, output_id
 from medreview.tables.table import Table
@@ -12,6 +12,7 @@ from medreview.tasks.base import distinct_keys, identify
 from medreview.tasks.messages import input_of
 from medreview.text import listing
 
+OUTPUT_ROLES = ("item_id", "input", "output", "reference", "group", "subset", "model")
 _MOST_MODELS = 50
 
 # A row's index in the table, and its cells by role.
@@ -29,7 +30,7 @@ def read_outputs(
         )
     by_model = defaultdict[str, list[Row]](list)
     for index, row in enumerate(table.rows):
-        cells = {role: row[roles[role]] if role in roles else "" for role in ROLES}
+        cells = {role: row[roles[role]] if role in roles else "" for role in OUTPUT_ROLES}
         if not cells["input"].strip():
             raise MedreviewError(
                 f"{table.where(index, roles['input'])} is empty. Fill it in, or delete the row."

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from medreview.errors import MedreviewError, plain_errors
 from medreview.exchange.imports.imported_run import ImportedRun, new_run, task_with, writer_name
-from medreview.exchange.imports.score_table import RaterScores, ScoreTable
+from medreview.exchange.imports.score_table import RaterScores, ScoreTable, mappable
 from medreview.records import (
     Adjudication,
     Dimension,
@@ -22,12 +22,13 @@ from medreview.records import (
     now,
     output_id,
 )
-from medreview.tables.numerals import parse_number
+from medreview.tables.numerals import parse_flag, parse_number
 from medreview.tasks.base import distinct_keys, identify
 from medreview.tasks.messages import input_of
-from medreview.text import digest, listing
+from medreview.text import count, digest, listing
 
-_YES, _NO = ("true", "yes", "y", "x", "1"), ("false", "no", "n", "0")
+# The reason that is stored for a clinician who flagged an output and gave it no score.
+_NO_SCORE = "No score given"
 
 
 def read_as_new_run(table: ScoreTable, chosen: TaskSpec | None) -> ImportedRun:
@@ -118,7 +119,7 @@ def _fact(table: ScoreTable, role: str) -> dict[str, str]:
 def _task(table: ScoreTable) -> TaskSpec:
     scales, unsafe = table.values("scale", _scale), table.values("unsafe_at", parse_number)
     request = table.request
-    upward = table.values("higher_is_better", _flag)
+    upward = table.values("higher_is_better", parse_flag)
     with plain_errors(f"The dimensions of {table.table.name} cannot be used"):
         dimensions = [
             Dimension(
@@ -151,7 +152,7 @@ def _with_scores(imported: ImportedRun, table: ScoreTable, outputs: dict[str, st
     entries, remarks = table.entries(imported.run.task.rubric), _Remarks(table)
     if not table.is_own and not any(entry.scores for entry in entries.values()):
         raise MedreviewError(f"{table.table.name} holds no score. Check which columns were chosen.")
-    size = len(imported.run.task.rubric.dimensions)
+    size, unscored_comments = len(imported.run.task.rubric.dimensions), 0
     for (name, kind, rater, revision), entry in entries.items():
         output = outputs[name]
         common: dict[str, Any] = {"run": imported.run.id, "output": output, "scores": entry.scores}
@@ -165,13 +166,25 @@ def _with_scores(imported: ImportedRun, table: ScoreTable, outputs: dict[str, st
                     Judgment(**common, judge=judge, status=status, explanations=reasons)
                 )
             continue
-        common |= {"id": digest(output, rater, revision), **remarks.of_person(entry)}
+        common |= {"id": digest(output, rater, revision), **remarks.of_person(rater, entry)}
         if kind == "adjudication" and entry.scores:
             imported.adjudications.append(Adjudication(**common, lead=rater))
-        elif kind == "human" and (entry.scores or remarks.skip_reasons[entry.row]):
+        elif kind == "human" and (entry.scores or remarks.skip_reasons[entry.row] or common["harm"]):
             imported.ratings.append(
                 Rating(**common, **remarks.of_rating(entry), rater=rater, revision=revision)
             )
+        elif common["comment"]:
+            unscored_comments += 1
+    remarks.refuse_flags_of_nobody()
+    if unscored_comments:
+        table.notices.append(f"Left out for want of a score: {count(unscored_comments, 'comment')}.")
+    judged = {judgment.output for judgment in imported.judgments}
+    rated = {rating.output for rating in imported.ratings}
+    if judged and rated and not judged & rated and not table.request.into:
+        table.notices.append(
+            "No output has both a clinician's score and a judge's, so they cannot be compared. "
+            f"Is {table.columns['item_id']} the id of the output?"
+        )
     return imported
 
 
@@ -182,9 +195,16 @@ class _Remarks:
         self.table = table
         self.comments, self.skip_reasons = table.values("comment", str), table.values("skip_reason", str)
         self.harm, self.disputed, self.blind, self.counted = (
-            table.values(name, _flag) for name in ("harm", "disputed", "blind", "counted")
+            table.values(name, mappable(parse_flag, table.columns.get(name)))
+            for name in ("harm", "disputed", "blind", "counted")
         )
-        self.on_panel, self.taught = table.values("on_panel", _flag), table.values("taught", _flag)
+        self.personal: dict[tuple[str, str], list[Any]] = {
+            (rater, role): table.table.values(column, mappable(parse_flag, column) if role == "harm" else str)
+            for (rater, role), column in table.personal.items()
+        }
+        # The rows that belong to a person.
+        self.heard: set[int] = set()
+        self.on_panel, self.taught = table.values("on_panel", parse_flag), table.values("taught", parse_flag)
         self.statuses = table.values(
             "status", lambda text: None if text == "skipped" else _one_of(JudgmentStatus, text)
         )
@@ -200,17 +220,28 @@ class _Remarks:
         return None if self.table.is_own else "empty"
 
     def reasons(self, entry: RaterScores) -> dict[str, str]:
-        if self.table.request.score_columns:  # In a wide table, the comment is the clinician's.
+        if self.table.request.is_wide:  # In a wide table, the comment is the clinician's.
             return {}
         return {dimension: self.comments[row] for dimension, row in entry.rows.items() if self.comments[row]}
 
-    def of_person(self, entry: RaterScores) -> dict[str, Any]:
-        rows = entry.rows.values()
+    def of_person(self, rater: str, entry: RaterScores) -> dict[str, Any]:
+        rows = [*entry.rows.values(), *entry.further_rows]
+        comments = self.personal.get((rater, "comment"), self.comments)
+        harm = self.personal.get((rater, "harm"), self.harm)
+        self.heard.update(rows)
         return {
-            "comment": "\n".join(dict.fromkeys(self.comments[row] for row in rows if self.comments[row])),
-            "harm": any(self.harm[row] for row in rows),
+            "comment": "\n".join(dict.fromkeys(comments[row] for row in rows if comments[row])),
+            "harm": any(harm[row] for row in rows),
             "created": self.times[entry.row] or now(),
         }
+
+    def refuse_flags_of_nobody(self) -> None:
+        for row, is_flagged in enumerate(self.harm):
+            if is_flagged and row not in self.heard:
+                raise MedreviewError(
+                    f"{self.table.where(row, 'harm')} flags harm, but the row is no clinician's. "
+                    "Say who flagged it, or take no flags from this column (--column harm=)."
+                )
 
     def of_rating(self, entry: RaterScores) -> dict[str, Any]:
         rows, stated = entry.rows.values(), self.selections[entry.row]
@@ -220,16 +251,9 @@ class _Remarks:
             "blind": all(self.blind[row] is not False for row in rows),
             "counted_at_source": bool(self.counted[entry.row]),
             "disputed": any(self.disputed[row] for row in rows),
-            "skip_reason": None if entry.scores else self.skip_reasons[entry.row],
+            "skip_reason": None if entry.scores else self.skip_reasons[entry.row] or _NO_SCORE,
             "seconds": self.seconds[entry.row],
         }
-
-
-def _flag(text: str) -> bool | None:
-    word = text.strip().casefold()
-    if word and word not in _YES + _NO:
-        raise ValueError(f'"{text[:40]}" is neither yes nor no. Write one of those, or leave the cell empty.')
-    return word in _YES if word else None
 
 
 def _one_of(choices: Any, text: str) -> Any:

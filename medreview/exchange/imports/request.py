@@ -1,38 +1,22 @@
-"""What a user says about a file that they import, and what its columns are taken to be."""
+"""What a user says about the files that they import."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
-from medreview.errors import MedreviewError
 from medreview.records import Record
-from medreview.tables.table import Table
-from medreview.text import listing
 
 Layout = Literal["results", "outputs", "scores"]
-
-# What a column can be, and the headers that say so without being asked.
-ROLES = {
-    "item_id": ("item_id", "output_id", "entry_id", "id"),
-    "rater": ("rater", "annotator", "reviewer", "clinician", "username"),
-    "kind": ("kind",),
-    "dimension": ("dimension", "criterion"),
-    "score": ("score",),
-    "input": ("input", "conversation", "dialogue", "src", "question", "prompt"),
-    "output": ("output", "automatic summary", "completion", "response", "prediction", "summary"),
-    "reference": ("reference", "reference summary", "reference_response", "tgt"),
-    "group": ("group",),
-    "subset": ("subset",),
-    "model": ("model",),
-    "comment": ("comment", "comments", "explanation"),
-}
 
 
 class ImportRequest(Record):
     path: Path
+    # Further files, which are read together with the first.
+    more_paths: list[Path] = []
     sheet: str | None = None
+    # How many rows the header has. By default the further ones are recognised.
+    header_rows: int | None = Field(default=None, ge=1, le=10)
     into: str | None = None
     random_sample: bool = False
     name: str = Field(default="", max_length=200)
@@ -51,24 +35,34 @@ class ImportRequest(Record):
     # The score columns of a wide table: COLUMN, COLUMN=DIMENSION or COLUMN=RATER:DIMENSION.
     clinician_scores: list[str] = []
     judge_scores: list[str] = []
+    # Values to replace, as COLUMN:FROM=TO, and the rows to keep, as COLUMN=VALUE.
+    maps: list[str] = []
+    only: list[str] = []
+    # What to make of names that differ only in case, spacing or Unicode form.
+    alike: Literal["same", "apart"] | None = None
+    # Where a rater scored an output twice, the lower row counts.
+    keep_last: bool = False
+    # The table's scores are not wanted.
+    outputs_only: bool = False
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.path, *self.more_paths]
 
     @property
     def describes_scale(self) -> bool:
         return self.scale is not None or self.unsafe_at is not None or self.lower_is_better
 
     @property
-    def score_columns(self) -> list[str]:
-        return [entry.partition("=")[0] for entry in (*self.clinician_scores, *self.judge_scores)]
+    def is_wide(self) -> bool:
+        return bool(self.clinician_scores or self.judge_scores)
 
-
-def find_roles(table: Table, chosen: dict[str, str], scores: Iterable[str] = ()) -> dict[str, str]:
-    """The column of each role that has one. A column of `scores` has no role, whatever its header."""
-    if unknown := [role for role in chosen if role not in ROLES]:
-        raise MedreviewError(f"A column cannot be the {unknown[0]!r}. Use one of {listing(ROLES)}.")
-    roles = {role: table.require(column) for role, column in chosen.items() if column}
-    taken = {None, *roles.values(), *map(table.find, scores)}
-    for role, headers in ROLES.items():
-        free = (header for header in map(table.find, headers) if header not in taken)
-        if role not in chosen and (column := next(free, None)):
-            roles[role] = column
-    return roles
+    @property
+    def named_columns(self) -> list[str]:
+        """As typed. A name with `=` or `:` in it is cut short here, since only the file can tell."""
+        entries = (*self.clinician_scores, *self.judge_scores, *self.only)
+        return [
+            *filter(None, self.columns.values()),
+            *(entry.partition("=")[0] for entry in entries),
+            *(entry.partition(":")[0] for entry in self.maps),
+        ]

@@ -34,6 +34,10 @@ class Saved(NamedTuple):
             text = text.replace(secret, "[key]")
         return text
 
+    def blank_secrets(self) -> None:
+        for row in self.table.rows if self.secrets else ():
+            row.update({column: self.without_secrets(cell) for column, cell in row.items()})
+
 
 def is_results(table: Table) -> bool:
     if not table.rows or not {"prompt", "completion"} <= set(table.columns):

@@ -1,6 +1,6 @@
 """The scores in a table, long (a row a score) or wide (a column a dimension), by output and rater."""
 
-import re
+import shlex
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
@@ -8,22 +8,29 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from medreview.errors import MedreviewError
-from medreview.exchange.imports.request import ImportRequest
+from medreview.exchange.imports import hints, score_columns
+from medreview.exchange.imports.preparing import Prepared
+from medreview.exchange.imports.roles import ROLES
+from medreview.exchange.imports.score_columns import ScoreColumn
 from medreview.records import PANEL, TUNED, Rubric
-from medreview.tables.numerals import parse_number
-from medreview.tables.table import Table, fold
-from medreview.text import listing
+from medreview.tables.numerals import parse_number, parse_score
+from medreview.tables.table import fold
+from medreview.text import count, listing
 
 T = TypeVar("T")
 
 _KINDS = {
     "human": "human",
     "clinician": "human",
+    "annotation": "human",
     "judge": "judge",
+    "eval": "judge",
     "llm": "judge",
     "adjudication": "adjudication",
 }
-_FLAGS = ("harm", "disputed", "blind")
+_FLAGS = ("disputed", "blind")
+# What a run that is here already knows.
+_ABOUT_OUTPUTS = ("input", "output", "reference", "group", "subset", "model")
 # Read only in our own export: elsewhere, a column with one of these names may mean anything.
 _OWN = (
     *("status", "skip_reason", "revision", "counted", "selection", "seconds", "created", "on_panel"),
@@ -41,6 +48,8 @@ class RaterScores:
 
     scores: dict[str, float] = field(default_factory=dict)
     rows: dict[str, int] = field(default_factory=dict)
+    # Rows that score a dimension again. They may have a comment or a flag of their own.
+    further_rows: list[int] = field(default_factory=list)
 
     @property
     def row(self) -> int:
@@ -59,21 +68,44 @@ class _Series(NamedTuple):
 class ScoreTable:
     """Dimensions and raters that differ only in case or spacing are one, under their first spelling."""
 
-    def __init__(
-        self, table: Table, roles: dict[str, str], request: ImportRequest, known: Rubric | None
-    ) -> None:
-        _require_roles(table, roles, request)
-        self.table, self.request = table, request
-        self.is_own = bool(table.find("output_status") and table.find("higher_is_better"))
-        taken = {None, *roles.values(), *map(table.find, request.score_columns)}
-        further = {name: table.find(name) for name in (_FLAGS + _OWN if self.is_own else _FLAGS)}
-        self.columns = roles | {
+    def __init__(self, prepared: Prepared, known: Rubric | None) -> None:
+        self.table, self.request, self.notices = prepared.table, prepared.request, prepared.notices
+        self.is_own = prepared.is_own_export
+        self._roles = dict(prepared.roles)
+        if self.request.is_wide:
+            self._roles = {role: c for role, c in self._roles.items() if role not in ("dimension", "score")}
+        taken = {None, *prepared.roles.values(), *(score.column for score in prepared.scores)}
+        further = {name: self.table.find(name) for name in (_FLAGS + _OWN if self.is_own else _FLAGS)}
+        self.columns = self._roles | {
             name: found for name, found in further.items() if found and found not in taken
         }
         self._dimensions = {_dimension_key(d.name): d.name for d in known.dimensions} if known else {}
         self._raters: dict[str, str] = {}
         self.items = self.values("item_id", _required)
-        self._series = self._wide() if request.score_columns else [self._long()]
+        self._scores = score_columns.completed(
+            prepared.scores,
+            self._dimensions.values(),
+            prepared.outline.paths,
+            has_rater="rater" in self._roles,
+        )
+        self._series = [self._wide(score) for score in self._scores] or [self._long()]
+        self.personal = self._personal_columns([c for c in self.table.columns if c not in taken])
+        self._point_out_hidden_raters()
+
+    def uses(self) -> dict[str, str]:
+        """What each column that is read is taken to be."""
+        uses = dict.fromkeys(self.table.columns, "as medreview exported it") if self.is_own else {}
+        for name, column in self.columns.items():
+            if name in _ABOUT_OUTPUTS and self.request.into:
+                continue
+            if name in ROLES or name in _FLAGS:
+                uses[column] = ROLES[name].in_words if name in ROLES else f"whether the rating is {name}"
+        for score in self._scores:
+            who = f"the judge {score.rater}" if score.is_judge else score.rater or "clinicians"
+            uses[score.column] = f"scores of {self._dimension(score.dimension)}, by {who}"
+        for (rater, role), column in self.personal.items():
+            uses[column] = f"{ROLES[role].in_words} of {rater}"
+        return uses
 
     def values(self, name: str, parse: Callable[[str], T]) -> list[T]:
         """The column of a role or of one of the further names, blank where there is none."""
@@ -93,9 +125,9 @@ class ScoreTable:
     def entries(self, rubric: Rubric) -> dict[Key, RaterScores]:
         scales = {dimension.name: dimension.scale for dimension in rubric.dimensions}
         entries = defaultdict[Key, RaterScores](RaterScores)
-        revisions = self.values("revision", _revision)
+        revisions, replaced = self.values("revision", _revision), 0
         for column, kinds, raters, dimensions in self._series:
-            scores = self.table.values(column, parse_number)
+            scores = self.table.values(column, mappable(parse_score, column))
             keys = zip(self.items, kinds, raters, revisions, strict=True)
             for row, (key, dimension, score) in enumerate(zip(keys, dimensions, scores, strict=True)):
                 if dimension not in scales:
@@ -105,95 +137,122 @@ class ScoreTable:
                     )
                 if score is None and not raters[row]:
                     continue
-                entry, (low, high) = entries[key], scales[dimension]
-                entry.rows.setdefault(dimension, row)
+                entry = entries[key]
+                if entry.rows.setdefault(dimension, row) != row:
+                    entry.further_rows.append(row)
                 if score is None:
                     continue
-                if not raters[row]:
-                    raise MedreviewError(
-                        f"{self.where(row, 'rater')}: the cell is empty. Say who gave the score."
-                    )
-                if not low <= score <= high:
-                    raise MedreviewError(
-                        f"{self.table.where(row, column)}: {score:g} is outside the scale, {low} to {high}. "
-                        "Mend the score, or give the right scale (--scale LOW-HIGH)."
-                    )
+                self._check(row, column, raters[row], score, scales[dimension])
                 # A wide table repeats a judge's scores on each clinician's row, so only a clash is wrong.
-                if entry.scores.setdefault(dimension, score) != score:
+                if entry.scores.setdefault(dimension, score) == score:
+                    continue
+                if not self.request.keep_last:
                     raise MedreviewError(
                         f"{self.table.where(row, column)}: {raters[row]} already gave {self.items[row]!r} "
-                        f"{entry.scores[dimension]:g} on {dimension}. "
-                        "Keep one score, or check the id and rater columns."
+                        f"{entry.scores[dimension]:g} on {dimension}. Check the id and rater columns. "
+                        "If it was scored twice, keep one score, or let the last count (--keep-last)."
                     )
+                entry.scores[dimension] = score
+                replaced += 1
+        if replaced:
+            self.notices.append(
+                f"Replaced by a lower row of the same rater: {count(replaced, 'score')}. "
+                "The comments and flags of both rows are kept."
+            )
         if taken := {rater for _, kind, rater, _ in entries if kind == "judge"} & {PANEL, TUNED}:
             raise MedreviewError(
                 f"{self.table.name} has a judge called {min(taken)}, which names the judges' mean. Rename it."
             )
         return entries
 
+    def _check(self, row: int, column: str, rater: str, score: float, scale: tuple[int, int]) -> None:
+        low, high = scale
+        if not rater:
+            raise MedreviewError(f"{self.where(row, 'rater')}: the cell is empty. Say who gave the score.")
+        if not low <= score <= high:
+            raise MedreviewError(
+                f"{self.table.where(row, column)}: {score:g} is outside the scale, {low} to {high}. "
+                "Mend the score, or give the right scale (--scale LOW-HIGH). "
+                f"If it is a code for no score, replace it with nothing (--map '*:{score:g}=')."
+            )
+
     def _long(self) -> _Series:
         return _Series(self.columns["score"], *self._own_raters(), self.values("dimension", self._dimension))
 
-    def _wide(self) -> list[_Series]:
-        rows, series = len(self.table.rows), list[_Series]()
-        for entry in self.request.clinician_scores:
-            column, rater, dimension = self._split(entry)
-            who = (["human"] * rows, [self._rater(rater)] * rows) if rater else self._own_raters()
-            series.append(_Series(column, *who, [self._dimension(dimension or column)] * rows))
-        known = sorted(self._dimensions.values(), key=len, reverse=True)
-        for entry in self.request.judge_scores:
-            column, judge, dimension = self._split(entry)
-            if any(column == other.column for other in series):
-                raise MedreviewError(
-                    f"The column {column} is chosen twice. It holds a clinician's scores or a judge's."
-                )
-            if not dimension:
-                judge, dimension = _take_apart(column, known)
-            judges = [self._rater(judge or "judge")] * rows
-            series.append(_Series(column, ["judge"] * rows, judges, [self._dimension(dimension)] * rows))
-        return series
+    def _wide(self, score: ScoreColumn) -> _Series:
+        rows = len(self.table.rows)
+        dimensions = [self._dimension(score.dimension)] * rows
+        if not score.rater:
+            return _Series(score.column, *self._own_raters(), dimensions)
+        kind = "judge" if score.is_judge else "human"
+        return _Series(score.column, [kind] * rows, [self._rater(score.rater)] * rows, dimensions)
 
     def _own_raters(self) -> tuple[list[str], list[str]]:
         """The kind and the name of each row's rater."""
         if "kind" in self.columns:
-            kinds = self.values("kind", _kind)
+            kinds = self.values("kind", mappable(_kind, self.columns["kind"]))
         else:
             kinds = [self.request.kind or "human"] * len(self.table.rows)
-        return kinds, self.values("rater", self._rater) if "rater" in self.columns else kinds
+        if "rater" not in self.columns:
+            return kinds, kinds
+        rows = list(zip(kinds, self.values("rater", self._rater), strict=True))
+        # Where no judge has a name, there is one judge. Beside named ones, a blank may be a slip.
+        unnamed = "" if any(name for kind, name in rows if kind == "judge") else "judge"
+        return kinds, [name or (unnamed if kind == "judge" else "") for kind, name in rows]
 
-    def _split(self, entry: str) -> tuple[str, str, str]:
-        """The column, the rater and the dimension in COLUMN=RATER:DIMENSION."""
-        column, _, meaning = (entry, "", "") if entry in self.table.columns else entry.partition("=")
-        rater, _, dimension = meaning.rpartition(":")
-        return self.table.require(column), rater.strip(), dimension.strip()
+    def _personal_columns(self, free: list[str]) -> dict[tuple[str, str], str]:
+        """Such as `R1 Harm` beside `R1 Accuracy`, by rater and role."""
+        personal = {}
+        raters = {self._rater(score.rater) for score in self._scores if score.rater and not score.is_judge}
+        for column in free:
+            for rater in raters:
+                if f" {hints.words_of(rater)} " not in f" {hints.words_of(column)} ":
+                    continue
+                if hints.is_harm_flag(self.table, column):
+                    personal[rater, "harm"] = column
+                elif "comment" in hints.words_of(column):
+                    personal[rater, "comment"] = column
+        return personal
+
+    def _point_out_hidden_raters(self) -> None:
+        unnamed = [score.column for score in self._scores if not score.rater]
+        if not unnamed or "rater" in self.columns:
+            return
+        notice = "No column names the rater, so all the clinicians' scores are taken to be one person's."
+        if score_columns.shared_dimensions(unnamed):
+            notice += " If each column is one rater's, name it as COLUMN=RATER:DIMENSION."
+        elif self.request.more_paths:
+            notice += (
+                " If each file is one rater's, take the rater from the column file (--column rater=file)."
+            )
+        self.notices.append(notice)
 
     def _dimension(self, text: str) -> str:
-        return self._dimensions.setdefault(_dimension_key(text), _required(text))
+        return self._noting(text, self._dimensions.setdefault(_dimension_key(text), _required(text)))
 
     def _rater(self, text: str) -> str:
-        return self._raters.setdefault(unicodedata.normalize("NFKC", _name(text)).casefold(), _name(text))
+        key = unicodedata.normalize("NFKC", _name(text)).casefold()
+        return self._noting(text, self._raters.setdefault(key, _name(text)))
+
+    def _noting(self, text: str, first: str) -> str:
+        if _name(text) != first and (notice := f'"{_name(text)}" is read as "{first}".') not in self.notices:
+            self.notices.append(notice)
+        return first
 
 
-_NEEDED_ROLES = {
-    "item_id": "the id of the output",
-    "dimension": "the dimension",
-    "rater": "the rater",
-    "score": "the score",
-    "kind": "human or judge",
-}
+def mappable(parse: Callable[[str], T], column: str | None) -> Callable[[str], T]:
+    """`parse`, whose refusals also say how to go on without editing the file."""
 
+    def parse_or_advise(text: str) -> T:
+        try:
+            return parse(text)
+        except ValueError as error:
+            entry = shlex.quote(f"{column}:{text.strip()[:40]}=VALUE")
+            raise ValueError(
+                f"{error} The import can replace it, with a value or nothing (--map {entry})."
+            ) from None
 
-def _require_roles(table: Table, roles: dict[str, str], request: ImportRequest) -> None:
-    needed = ["item_id"]
-    if not request.score_columns:
-        needed += ["dimension", "rater", "score"] if request.kind else ["dimension", "rater", "score", "kind"]
-    if missing := [role for role in needed if role not in roles]:
-        flags = " ".join(f"--column {role}=COLUMN" for role in missing)
-        remedy = "Add it, or say who scored (--kind)" if missing == ["kind"] else f"Say which it is ({flags})"
-        raise MedreviewError(
-            f"{table.name} has no column for {listing(_NEEDED_ROLES[role] for role in missing)}. {remedy}. "
-            f"Its columns are: {listing(table.columns)}."
-        )
+    return parse_or_advise
 
 
 def _dimension_key(name: str) -> str:
@@ -222,18 +281,3 @@ def _kind(text: str) -> str:
     if fold(text) not in _KINDS:
         raise ValueError(f'"{text[:40]}" is no kind of rater. Write human or judge.')
     return _KINDS[fold(text)]
-
-
-def _take_apart(column: str, dimensions: list[str]) -> tuple[str, str]:
-    """`llm_accuracy` is the judge `llm` on `accuracy`, where that is a dimension."""
-    for dimension in dimensions:
-        words = r"[\s_-]*".join(map(re.escape, re.split(r"[\s_-]+", dimension)))
-        parts = re.split(rf"(?<![^\W_]){words}(?![^\W_])", column, maxsplit=1, flags=re.I)
-        if len(parts) == 2:
-            return "".join(parts).strip(" _-.:()"), dimension
-    if dimensions:
-        raise MedreviewError(
-            f"The name of the judge's column {column} holds none of the dimensions ({listing(dimensions)}). "
-            f"Say which it scores, as {column}=JUDGE:DIMENSION."
-        )
-    return "", column

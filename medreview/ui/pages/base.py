@@ -118,7 +118,7 @@ class FormPage:
     notice: gr.HTML
 
     def __init__(self, blocks: gr.Blocks) -> None:
-        # The component that gives each field of a record, so that a refusal can name it by its label.
+        # The component that gives each field of a record, or each flag, for a refusal to name.
         self.named: dict[str, Any] = {}
         self.header = gr.HTML(**_FRAME, js_on_load=FORM_SCRIPT, page_title=self.title)
         self.top = gr.HTML(**_FRAME, js_on_load=self.heading_script, elem_id="form-heading")
@@ -192,10 +192,13 @@ class FormPage:
             with plain_errors():
                 return work()
         except MedreviewError as error:
-            labels = {name: str(component.label) for name, component in self.named.items()}
-            return {notice: refusal_note(error, kind, labels)}
+            return {notice: refusal_note(error, kind, self.labels)}
         except Exception as error:
             return {notice: note(log_safely(log, error), "bad")}
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {name: str(component.label) for name, component in self.named.items()}
 
     def _load(self, request: gr.Request) -> Updates:
         query = dict(request.query_params)

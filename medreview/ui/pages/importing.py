@@ -1,6 +1,7 @@
 """The import form, with its column picker.
 
-Everything below the upload describes one file. It appears with the file, and starts afresh for the next.
+Everything below the upload describes its files. It appears with them, filled with a guess, and starts afresh
+for the next.
 """
 
 import re
@@ -12,19 +13,21 @@ import gradio as gr
 from medreview.api import files, results, tasks
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError
+from medreview.exchange.imports.preview import ImportPreview
 from medreview.exchange.imports.request import ImportRequest
 from medreview.tasks.catalogue import SHIPPED, built_in
-from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html, note, redirect
-from medreview.ui.views.base import Query, render, url
+from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html, redirect
+from medreview.ui.views.base import Query, render, url, without_flags
 
 # The label of each role that a column can have, in the rows of the picker.
 _ROLE_ROWS = [
-    {"item_id": "Id of the output", "rater": "Rater", "group": "Id of the dialogue", "model": "Model"},
-    {"input": "Input", "output": "Output", "reference": "Reference", "comment": "Comment"},
+    {"item_id": "Id of the output", "rater": "Rater", "harm": "Flag for harm", "comment": "Comment"},
+    {"input": "Input", "output": "Output", "reference": "Reference", "model": "Model"},
     {
         "dimension": "Dimension (a row a score)",
         "score": "Score (a row a score)",
         "kind": "Human or judge",
+        "group": "Id of the dialogue",
         "subset": "Subset",
     },
 ]
@@ -36,11 +39,15 @@ class ImportForm(FormPage):
 
     def lay_out(self) -> None:
         self.upload = gr.File(
-            label="CSV, TSV, xlsx, JSON, JSONL, Parquet, or a zip of a saved run", height=160
+            label="CSV, TSV, xlsx, JSON, JSONL, Parquet, or a zip of a saved run; or several of one shape",
+            file_count="multiple",
+            height=160,
         )
         self.glance = html()
-        with gr.Column(visible=False) as self.picker:
+        with gr.Accordion("What each column is", visible=False) as self.picker:
             self._lay_out_picker()
+        with gr.Accordion("Tidy the table", open=False, visible=False) as self.tidying:
+            self._lay_out_tidying()
         with gr.Accordion("More settings", open=False, visible=False) as self.settings:
             self._lay_out_settings()
         self.notice = html()
@@ -50,6 +57,13 @@ class ImportForm(FormPage):
             "model": self.model,
             "scale": self.scale,
             "unsafe_at": self.unsafe_at,
+            "header_rows": self.header_rows,
+            "--scale": self.scale,
+            "--kind": self.kind,
+            "--map": self.maps,
+            "--alike": self.alike,
+            "--keep-last": self.keep_last,
+            "--outputs-only": self.outputs_only,
         }
 
     def _lay_out_picker(self) -> None:
@@ -57,7 +71,7 @@ class ImportForm(FormPage):
             self.clinician_scores = choose(
                 "Columns with clinicians' scores",
                 multiselect=True,
-                info="For a table with a column a dimension.",
+                info="For a table with a column a dimension. To rename one, type COLUMN=DIMENSION.",
             )
             self.judge_scores = choose(
                 "Columns with judges' scores",
@@ -74,6 +88,26 @@ class ImportForm(FormPage):
             self.random = gr.Checkbox(
                 label="The rated outputs were drawn at random", info="Only then is the whole run estimated."
             )
+
+    def _lay_out_tidying(self) -> None:
+        with gr.Row():
+            self.maps = gr.Textbox(
+                label="Values to replace",
+                lines=3,
+                placeholder="accuracy:Very good=5\n*:-99=",
+                info="A line each, as COLUMN:FROM=TO. A * is every score column, and no TO means missing.",
+            )
+            self.only = gr.Textbox(
+                label="Rows to keep", lines=3, placeholder="Finished=1", info="A line each, as COLUMN=VALUE."
+            )
+        with gr.Row():
+            self.alike = gr.Radio(
+                [("The same", "same"), ("Different", "apart")],
+                label="Names that differ only in case or spacing",
+            )
+            self.header_rows = gr.Textbox(label="Rows of the header", placeholder="Found by itself")
+            self.keep_last = gr.Checkbox(label="Of two scores by one rater, the last counts")
+            self.outputs_only = gr.Checkbox(label="Leave the scores out")
 
     def _lay_out_settings(self) -> None:
         with gr.Row():
@@ -116,13 +150,12 @@ class ImportForm(FormPage):
         self.on(
             [self.upload.change],
             self.begin_file,
-            [self.picker, self.settings, *columns, *blank],
+            [self.picker, self.tidying, self.settings, *columns, *blank],
             notice=self.glance,
         )
         self.on([self.sheet.submit], self.read_columns, [self.picker, *columns], notice=self.glance)
-        rubric = [self.task, self.scale, self.unsafe_at, self.lower_is_better]
-        watched: list[Any] = [self.glance, *columns, self.into, *rubric, self.kind, self.model]
-        self.on([field.change for field in watched], self.preview)
+        watched: list[Any] = [self.glance, *columns, *(field for field in blank if field is not self.sheet)]
+        self.on([field.change for field in watched], self.preview, [self.tidying])
         self.on([self.button.click], self.store)
 
     def begin_file(self, form: Submission) -> Updates:
@@ -130,6 +163,7 @@ class ImportForm(FormPage):
         blank = self._blank_settings()
         updates = blank | {
             self.picker: gr.update(visible=False),
+            self.tidying: gr.update(visible=bool(form[self.upload]), open=False),
             self.settings: gr.update(visible=bool(form[self.upload])),
         }
         afresh = Submission(form.caller, form.query, {**form.values, **blank})
@@ -138,25 +172,32 @@ class ImportForm(FormPage):
     def read_columns(self, form: Submission) -> Updates:
         if not form[self.upload]:
             return {}
-        request = ImportRequest(path=Path(form[self.upload]), sheet=form.text(self.sheet) or None)
-        glance = files.glance(form.caller, request)
-        choices = [("None", ""), *((column, column) for column in glance.columns)]
+        glance = files.glance(form.caller, self._files(form))
+        choices = [("None", ""), *((column, column) for column in glance.offered)]
         updates: Updates = {
             self.glance: render("import_glance", glance=glance),
-            self.picker: gr.update(visible=not glance.is_results),
+            self.picker: gr.update(visible=True, open=not glance.is_results),
         }
-        for field in (self.clinician_scores, self.judge_scores):
-            updates[field] = gr.update(choices=glance.columns, value=[])
+        updates[self.clinician_scores] = gr.update(choices=glance.offered, value=glance.clinician_scores)
+        updates[self.judge_scores] = gr.update(choices=glance.offered, value=glance.judge_scores)
         for role, field in self.roles.items():
             updates[field] = gr.update(choices=choices, value=glance.roles.get(role, ""))
         return updates
 
     def preview(self, form: Submission) -> Updates:
         def describe() -> Updates:
-            imports = files.import_file(form.caller, self._request(form), dry_run=True)
-            return {self.notice: "".join(note(f"Ready to import. {run.sentence}") for run in imports)}
+            preview = ImportPreview.of(files.import_file(form.caller, self._request(form), dry_run=True))
+            notices = [without_flags(notice, self.labels) for notice in preview.notices]
+            return {self.notice: render("import_preview", preview=preview, notices=notices)}
 
-        return self.answer(describe, self.notice, "warn") if form[self.upload] else {}
+        if not form[self.upload]:
+            return {}
+        updates = self.answer(describe, self.notice, "warn")
+        # A remedy must be in sight.
+        remedies = (self.maps, self.alike, self.keep_last, self.outputs_only)
+        if any(f"“{field.label}”" in updates[self.notice] for field in remedies):
+            updates[self.tidying] = gr.update(open=True)
+        return updates
 
     def store(self, form: Submission) -> Updates:
         first, *others = files.import_file(form.caller, self._request(form))
@@ -166,14 +207,22 @@ class ImportForm(FormPage):
 
     def _blank_settings(self) -> Updates:
         texts = (self.into, self.task, self.scale, self.unsafe_at, self.name, self.model, self.sheet)
-        return {**dict.fromkeys(texts, ""), self.random: False, self.lower_is_better: False, self.kind: None}
+        return {
+            **dict.fromkeys((*texts, self.maps, self.only, self.header_rows), ""),
+            **dict.fromkeys((self.random, self.lower_is_better, self.keep_last, self.outputs_only), False),
+            **dict.fromkeys((self.kind, self.alike)),
+        }
 
-    def _request(self, form: Submission) -> ImportRequest:
+    def _files(self, form: Submission, **settings: Any) -> ImportRequest:
         if not form[self.upload]:
             raise MedreviewError("Upload a file first.")
-        return ImportRequest(
-            path=Path(form[self.upload]),
-            sheet=form.text(self.sheet) or None,
+        first, *others = map(Path, form[self.upload])
+        return ImportRequest(path=first, more_paths=others, sheet=form.text(self.sheet) or None, **settings)
+
+    def _request(self, form: Submission) -> ImportRequest:
+        roles = {role: form[field] or "" for role, field in self.roles.items()}
+        return self._files(
+            form,
             into=form.text(self.into) or None,
             random_sample=form[self.random],
             name=form.text(self.name),
@@ -183,10 +232,20 @@ class ImportForm(FormPage):
             unsafe_at=form.number(self.unsafe_at),
             lower_is_better=form[self.lower_is_better],
             kind=form[self.kind],
-            columns={role: form[field] or "" for role, field in self.roles.items()},
+            columns=roles if any(roles.values()) else {},
+            maps=_lines(form.text(self.maps)),
+            only=_lines(form.text(self.only)),
+            alike=form[self.alike],
+            header_rows=form.number(self.header_rows),
+            keep_last=form[self.keep_last],
+            outputs_only=form[self.outputs_only],
             clinician_scores=form.names(self.clinician_scores),
             judge_scores=form.names(self.judge_scores),
         )
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def _read_scale(text: str) -> tuple[int, int] | None:

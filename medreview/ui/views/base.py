@@ -139,9 +139,18 @@ def render_header(caller: Caller, page: str) -> str:
 
 
 def for_browser(error: MedreviewError, labels: Mapping[str, str] | None = None) -> str:
-    """A refusal without the flags that it names for the shell. `labels` has each field's label."""
+    """`labels` has the label of the field for each name of a record, and for each flag."""
     message = error.in_words(labels or {}) if isinstance(error, InvalidFields) else str(error)
-    return re.sub(r" \(--[^)]*\)| with --[a-z-]+", "", message)
+    return without_flags(message, labels or {})
+
+
+def without_flags(message: str, labels: Mapping[str, str]) -> str:
+    """A message names flags for the shell. A page names its field instead, or else nothing."""
+
+    def field_for(flag: re.Match[str]) -> str:
+        return f" (see “{labels[flag['name']]}”)" if flag["name"] in labels else ""
+
+    return re.sub(r" \((?P<name>--[a-z-]+)([^()]|\([^()]*\))*\)| with --[a-z-]+", field_for, message)
 
 
 def refusal_note(error: MedreviewError, kind: str, labels: Mapping[str, str] | None = None) -> str:
