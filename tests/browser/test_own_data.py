@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from medreview.api import findings, providers, results
+from tests.exchange import tools
 from tests.public_data import public
 
 NOTES = "Case,Referral letter,Gold\n" + "".join(
@@ -67,11 +68,10 @@ def test_a_wide_sheet_is_imported_through_the_column_picker(url, admin, open_tab
     tab.sees("Upload a file first")
     tab.upload(tmp_path / "audit.csv")
     tab.sees("60 rows")
-    tab.pick("Columns with clinicians' scores", "accuracy")
-    tab.pick("Columns with judges' scores", "gpt_accuracy")
+    tab.sees("has no column for the id of the output")
     tab.pick("Id of the output", "Fall")
     tab.pick("Rater", "Wer")
-    tab.sees("Ready to import")
+    tab.sees("Ready to import", "2 raters")
     assert results.all_runs(admin) == []
     tab.page.get_by_role("button", name="Import").click()
     tab.sees("60 ratings of 30 outputs by 2 clinicians")
@@ -80,15 +80,29 @@ def test_a_wide_sheet_is_imported_through_the_column_picker(url, admin, open_tab
     tab.sees(f"{bias:+.2f}".replace("-", "−"))
 
 
+def test_exports_of_rating_tools_come_in_one_after_another(url, admin, open_tab, tmp_path):
+    def upload(name, text):
+        (tmp_path / name).write_text(text)
+        tab.upload(tmp_path / name)
+
+    tab = open_tab(url, "?page=import")
+    upload("survey.csv", tools.qualtrics())
+    tab.sees("R1 already gave 'c1' 5", "see “Of two scores by one rater")
+    tab.field("Rows to keep").fill("Status=0")
+    tab.sees("4 outputs", "Left out as asked: 1 row", "StartDate, Finished, ResponseId")
+    tab.photograph("import-survey")
+    tab.page.get_by_label("Clear").first.click()
+    upload("tasks.json", tools.label_studio())
+    tab.sees("2 raters (R1, R2)", "annotations.result.accuracy")
+    tab.page.get_by_role("button", name="Import").click()
+    tab.sees("8 ratings of 4 outputs by 2 clinicians")
+
+
 def test_medhelms_real_sheet_reaches_the_agreement_page(url, open_tab):
-    path, dimensions = public("agreement/medhelm_clinicians.csv"), ("accuracy", "completeness", "clarity")
+    path = public("agreement/medhelm_clinicians.csv")
     tab = open_tab(url, "?page=import")
     tab.upload(path)
-    tab.sees("Check below what each column is")
-    tab.pick("Columns with clinicians' scores", *dimensions)
-    tab.pick("Columns with judges' scores", *(f"llm_{name}" for name in dimensions))
-    tab.pick("Id of the output", "entry_id")
-    tab.pick("Rater", "username")
+    tab.sees("scores of completeness, by the judge llm", "may be the model: model_key")
     tab.sees("Ready to import")
     tab.photograph("import-medhelm")
     tab.page.get_by_role("button", name="Import").click()

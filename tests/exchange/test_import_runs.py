@@ -193,7 +193,7 @@ def test_one_bad_row_in_one_run_refuses_all(cli, saved, admin, tmp_path, fault):
 def test_what_is_no_saved_run_is_refused(cli, saved, tmp_path):
     assert "holds no results.jsonl" in cli("import", tmp_path).refusal
     assert "no rows with a prompt" in cli("import", saved([{"a": 1}], "odd")).refusal
-    assert "only scores" in cli("import", saved([result(0, [])]), "--into", "any").refusal
+    assert "no effect" in cli("import", saved([result(0, [])]), "--into", "any").refusal
 
 
 def test_a_key_in_the_metadata_is_kept_nowhere(cli, saved, admin, home):

@@ -21,11 +21,13 @@ _RESULT_COLUMNS = {
     "id": "the id of the item",
     "prompt": "the input",
     "completion": "the output",
+    "question": "the input",
     "answer": "the reference",
     "reward": "the run's own grade",
     "info": "the item's details, and any judges' replies",
     "model": "the model",
     "error": "why the output failed",
+    "is_truncated": "whether the output was cut off",
 }
 
 
