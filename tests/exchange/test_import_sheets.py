@@ -169,12 +169,13 @@ def test_a_file_for_each_rater(cli, table, admin):
     assert by_case(admin.db, Rating) == {("1", "Ann"): 4, ("2", "Ann"): 5, ("1", "Bo"): 3}
 
 
-def test_a_file_for_each_model(cli, table):
+def test_a_file_for_each_model(cli, table, admin):
     paths = [
         table("dialogue,note\nHi,One\n", "ours.csv"),
         table("Dialogues,note,gold\nHi,Two,G\n", "theirs.csv"),
     ]
     assert [run["model"] for run in cli("import", *paths, "--json").json] == ["ours", "theirs"]
+    assert files.glance(admin, ImportRequest(path=paths[0], more_paths=paths[1:])).roles == {}
 
 
 def test_lists_without_names_are_raters_by_place(cli, table, admin):

@@ -8,6 +8,7 @@ from medreview.exchange.imports.request import ImportRequest
 from medreview.exchange.imports.roles import find_roles, is_long, loose_roles, sign_of_ratings
 from medreview.exchange.imports.saved_runs import Saved, is_results
 from medreview.records import Record
+from medreview.tables.table import fold
 
 _SHOWN_ROWS = 5
 _SHOWN_CHARACTERS = 120
@@ -37,8 +38,10 @@ def first_look(files: Sequence[Saved], request: ImportRequest) -> FilePreview:
             for row in first.table.rows[:_SHOWN_ROWS]
         ],
     )
-    alike = [saved.table for saved in files if set(saved.table.columns) == set(first.table.columns)]
-    table = one_table(alike, request, [])
+    # Files of several shapes are each read by their own headers, so no one guess fits them.
+    if len({frozenset(map(fold, saved.table.columns)) for saved in files}) > 1:
+        return shown.but(offered=first.table.columns)
+    table = one_table([saved.table for saved in files], request, [])
     outline = outline_of(table, request)
     if shown.is_results:
         return shown.but(offered=outline.offered)
@@ -48,7 +51,7 @@ def first_look(files: Sequence[Saved], request: ImportRequest) -> FilePreview:
     if request.is_wide and (rater := loose_roles(outline.table, roles, scores).get("rater")):
         roles["rater"] = rater
     return shown.but(
-        rows=shown.rows - sum(len(saved.rows) for saved in alike) + len(table.rows),
+        rows=len(table.rows),
         offered=outline.offered,
         roles=roles,
         clinician_scores=request.clinician_scores,

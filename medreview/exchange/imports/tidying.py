@@ -29,8 +29,8 @@ def without_further_headers(table: Table, header_rows: int | None, notices: list
         dropped |= {at for at, row in enumerate(table.rows) if row == again}
     if not dropped:
         return table
-    numbers = listing((table.numbers[at] for at in sorted(dropped)), 8)
-    notices.append(f"Read as part of the header of {table.name}, and not as data: row {numbers}.")
+    rows = listing((f"row {table.numbers[at]}" for at in sorted(dropped)), 8)
+    notices.append(f"Read as part of the header of {table.name}, and not as data: {rows}.")
     return table.rearranged([at for at in range(len(table.rows)) if at not in dropped])
 
 

@@ -239,8 +239,8 @@ class ImportForm(FormPage):
             header_rows=form.number(self.header_rows),
             keep_last=form[self.keep_last],
             outputs_only=form[self.outputs_only],
-            clinician_scores=form.names(self.clinician_scores),
-            judge_scores=form.names(self.judge_scores),
+            clinician_scores=[] if form[self.outputs_only] else form.names(self.clinician_scores),
+            judge_scores=[] if form[self.outputs_only] else form.names(self.judge_scores),
         )
 
 
