@@ -9,10 +9,18 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 import httpx2
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceInfo, Volume, get_token
+from huggingface_hub import (
+    CommitOperationAdd,
+    CommitOperationDelete,
+    HfApi,
+    SpaceInfo,
+    SpaceStage,
+    Volume,
+    get_token,
+)
 from huggingface_hub.errors import HfHubHTTPError
 
-from medreview import settings
+from medreview import interrupts, settings
 from medreview.accounts import ADMIN, SHORTEST_PASSWORD
 from medreview.errors import MedreviewError
 from medreview.text import count, listing
@@ -32,7 +40,9 @@ _VARIABLE = re.compile(r"[A-Z][A-Z0-9_]*")
 _LEFT_OUT = re.compile(r"(^|/)(\.|_bundled/|__pycache__/)|\.(pyc|duckdb|wal)$")
 # What the Hub puts in a new Space.
 _BLANK = {"README.md", ".gitattributes"}
+_APP_FILE = "medreview/settings.py"
 _ANSWER_SECONDS = 20
+_HUB_ERRORS = (HfHubHTTPError, httpx2.HTTPError, ConnectionError)
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,7 @@ def describe(deployment: Deployment) -> Iterator[str]:
     """What `deploy` would do. It names the secrets, and never shows them."""
     asked = deployment.visibility
     yield f"Create the Space {deployment.space} as {asked or 'protected'}, if it does not exist."
+    yield "If it has the app already, pause it, so that the old app and the new never run together."
     if asked:
         yield f"If it exists, make it {asked}."
     yield (
@@ -86,7 +97,11 @@ def describe(deployment: Deployment) -> Iterator[str]:
         yield f"Set the secret {name}."
     yield f"Upload these {count(len(deployment.files), 'file')}, and delete any others under medreview/:"
     yield from (f"  {path}" for path in deployment.files)
-    yield f"The address for clinicians is likely to be {deployment.likely_address}"
+    yield "If it is paused, start it again. Nobody can rate until it has been built."
+    if asked == "private":
+        yield _private_notice(deployment)
+    else:
+        yield f"Unless it is private, the address for clinicians is likely to be {deployment.likely_address}"
 
 
 def deploy(deployment: Deployment) -> Iterator[str]:
@@ -111,18 +126,97 @@ def deploy(deployment: Deployment) -> Iterator[str]:
             yield f"Created the {visibility} Space {name}."
         if not bucket_exists:
             hub.create_bucket(volume.source, private=True)
-        if volume not in volumes:
-            hub.set_space_volumes(name, [*volumes, volume])
-        if not _holds(volume, folder):
-            hub.add_space_variable(name, DURABLE_DIR, volume.mount_path)
-        yield f"Runs and ratings are kept in the private bucket {volume.source}."
 
-        # The app and a wider audience come last, so that neither is ever without sign-in.
-        yield from _set_secrets(hub, deployment)
-        yield _upload(hub, deployment, _files_of(space) if space else set())
-        if space and deployment.visibility:
-            hub.update_repo_settings(name, repo_type="space", visibility=deployment.visibility)
-        yield from _directions(hub.space_info(name), deployment)
+        def changes() -> Iterator[str]:
+            if volume not in volumes:
+                hub.set_space_volumes(name, [*volumes, volume])
+            if not _holds(volume, folder):
+                hub.add_space_variable(name, DURABLE_DIR, volume.mount_path)
+            yield f"Runs and ratings are kept in the private bucket {volume.source}."
+            # The app and a wider audience come last, so that neither is ever without sign-in.
+            yield from _set_secrets(hub, deployment)
+            yield _upload(hub, deployment, _files_of(space) if space else set())
+            if space and deployment.visibility:
+                hub.update_repo_settings(name, repo_type="space", visibility=deployment.visibility)
+
+        if space and space.runtime and space.runtime.stage == SpaceStage.PAUSED:
+            yield f"The Space is paused already. {_how_to_start(name)}"
+            yield from changes()
+            yield _start(hub, name)
+        elif space and _APP_FILE in _files_of(space):
+            yield from _while_paused(hub, name, changes())
+        else:
+            yield from changes()
+        yield _directions(hub.space_info(name), deployment)
+
+
+def _while_paused(hub: HfApi, name: str, changes: Iterator[str]) -> Iterator[str]:
+    """Stop the old app, make the changes, and start the Space again however they end.
+
+    A commit, or a change of settings, starts a new app while the old one still serves, and the two then share
+    the durable folder. A paused Space starts none until it is restarted.
+    """
+    # Said beforehand, because a kill or a second Ctrl-C leaves no chance to say it.
+    yield f"Pausing the Space for the update. {_how_to_start(name)}"
+    with interrupts.deferred():
+        try:
+            is_paused = _pause(hub, name)
+        except _HUB_ERRORS:  # Only the answer may have been lost.
+            yield _try_to_start(hub, name)
+            raise
+        if not is_paused:
+            yield "This token may not pause the Space, so its old app will serve until the new one is up."
+            yield from changes
+            return
+        try:
+            for step in changes:
+                yield step
+                interrupts.check()
+        except GeneratorExit:  # Nobody reads the steps any more.
+            _try_to_start(hub, name)
+            raise
+        except BaseException:
+            yield f"The update broke off. {_try_to_start(hub, name)}"
+            raise
+        yield _start(hub, name)
+
+
+def _pause(hub: HfApi, name: str) -> bool:
+    try:
+        hub.pause_space(name)
+    except HfHubHTTPError as error:
+        if error.response.status_code == 403:
+            return False
+        raise
+    return True
+
+
+def _start(hub: HfApi, name: str) -> str:
+    try:
+        hub.restart_space(name)
+    except _HUB_ERRORS as error:
+        cause = error.response.status_code if isinstance(error, HfHubHTTPError) else "no answer"
+        raise MedreviewError(
+            f"Hugging Face did not start the Space ({cause}), so it may still be paused, with nobody able "
+            f"to rate. Restart it at {_page(name)}/settings"
+        ) from error
+    return "Started the Space again."
+
+
+def _try_to_start(hub: HfApi, name: str) -> str:
+    """After another failure, which is the one to raise."""
+    try:
+        return _start(hub, name)
+    except MedreviewError as error:
+        return str(error)
+
+
+def _how_to_start(name: str) -> str:
+    return f"If this command stops before it is started again, restart it at {_page(name)}/settings"
+
+
+def _page(name: str) -> str:
+    return f"https://huggingface.co/spaces/{name}"
 
 
 def _secret(name: str, environment: Mapping[str, str]) -> str:
@@ -162,7 +256,7 @@ def _find_space(hub: HfApi, name: str) -> SpaceInfo | None:
             return None
         raise
     files = _files_of(space)
-    if "medreview/settings.py" not in files and not (space.sdk == "gradio" and files <= _BLANK):
+    if _APP_FILE not in files and not (space.sdk == "gradio" and files <= _BLANK):
         raise MedreviewError(f"The Space {name} holds another app, and was left alone. Choose another name.")
     return space
 
@@ -235,11 +329,18 @@ def _upload(hub: HfApi, deployment: Deployment, present: set[str]) -> str:
     return f"Uploaded medreview {settings.VERSION}, with {data}."
 
 
-def _directions(space: SpaceInfo, deployment: Deployment) -> Iterator[str]:
+def _private_notice(deployment: Deployment) -> str:
+    return (
+        "The Space is private, so it has no address for clinicians. Only its owner and collaborators can "
+        f"open it, at {_page(deployment.space)}. For clinicians, deploy with --visibility protected."
+    )
+
+
+def _directions(space: SpaceInfo, deployment: Deployment) -> str:
     if space.visibility == "private":
-        yield "The Space is private, so each clinician also needs a Hugging Face account that may open it."
+        return _private_notice(deployment)
     # In the Hub's own page the app is in a frame, where browsers may block its cookie.
-    yield f"Once the Space has been built, give clinicians {space.host or deployment.likely_address}"
+    return f"Once the Space has been built, give clinicians {space.host or deployment.likely_address}"
 
 
 @contextmanager

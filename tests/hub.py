@@ -36,6 +36,9 @@ class Space:
     secrets: dict = field(default_factory=dict)
     variables: dict = field(default_factory=dict)
     volumes: list = field(default_factory=list)
+    stage: str = "RUNNING"
+    # Changes that would have started a new app beside a running one.
+    overlaps: int = 0
 
 
 class Refusal(Exception):
@@ -56,7 +59,7 @@ def _entry(path, content):
 class Hub:
     """`refusals` maps a pattern for "METHOD /path" to a status and a message."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.datasets, self.codalab, self.spaces, self.buckets = {}, {}, {}, {}
         self.refusals, self.requests = {}, []
         name = r"([^/]+/[^/]+)"
@@ -71,13 +74,16 @@ class Hub:
             rf"GET /api/spaces/{name}": self._space,
             rf"(?:GET|POST) /api/spaces/{name}/(secrets|variables)": self._environment,
             rf"PUT /api/spaces/{name}/(?:volumes|settings)": self._settings,
+            rf"POST /api/spaces/{name}/(pause|restart)": self._switch,
             rf"POST /api/spaces/{name}/preupload/main": self._preupload,
             rf"POST /api/spaces/{name}/commit/main": self._commit,
             rf"(?:GET|POST) /api/buckets/{name}": self._bucket,
         }
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Request)
         self._server.hub = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
 
     def close(self):
@@ -155,17 +161,28 @@ class Hub:
             "visibility": space.visibility,
             "host": f"https://{name.replace('/', '-')}-1a2b.hf.space",
             "siblings": [{"rfilename": path} for path in space.files],
-            "runtime": {"stage": "BUILDING", "volumes": space.volumes},
+            "runtime": {"stage": space.stage, "volumes": space.volumes},
         }
+
+    def _switch(self, request, name, action):
+        space = self._changed(name) if action == "restart" else _find(self.spaces, name)
+        space.stage = "PAUSED" if action == "pause" else "BUILDING"
+        return {"stage": space.stage}
+
+    def _changed(self, name):
+        space = _find(self.spaces, name)
+        space.overlaps += space.stage == "RUNNING" and "medreview/settings.py" in space.files
+        return space
 
     def _environment(self, request, name, kind):
         values = getattr(_find(self.spaces, name), kind)
         if request.command == "POST":
+            self._changed(name)
             values[request.json["key"]] = request.json["value"]
         return {key: {"value": value} if kind == "variables" else {} for key, value in values.items()}
 
     def _settings(self, request, name):
-        vars(_find(self.spaces, name)).update(request.json)
+        vars(self._changed(name)).update(request.json)
         return {}
 
     def _preupload(self, request, name):
@@ -173,7 +190,7 @@ class Hub:
         return {"files": [{"path": file["path"], **plain} for file in request.json["files"]]}
 
     def _commit(self, request, name):
-        files = _find(self.spaces, name).files
+        files = self._changed(name).files
         for step in map(json.loads, request.body.splitlines()):
             if step["key"] == "file":
                 files[step["value"]["path"]] = base64.b64decode(step["value"]["content"])

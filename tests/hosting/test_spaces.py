@@ -1,9 +1,10 @@
 import re
+import signal
 
 import pytest
 
 from medreview import settings
-from medreview.deploy import DURABLE_DIR, MOUNT, PASSWORD
+from medreview.deploy import DURABLE_DIR, MOUNT, PASSWORD, deploy, prepare
 from tests.hub import TOKEN, Space, aim, stand_in
 
 NAME, BUCKET = "team/audit", "team/audit-data"
@@ -82,8 +83,8 @@ def test_the_password_of_the_variable_is_used_and_not_shown(hub, cli, monkeypatc
 def test_an_update_changes_the_code_alone(hub, old, cli, monkeypatch):
     monkeypatch.setenv(PASSWORD, "for the app on this machine")
     result = cli("deploy", NAME)
-    assert "password is unchanged" in result.out and "needs a Hugging Face account" in result.out
-    assert all(re.search("validate-yaml|preupload|commit", change) for change in hub.changes)
+    assert "password is unchanged" in result.out
+    assert all(re.search("validate-yaml|preupload|commit|pause|restart", change) for change in hub.changes)
     assert "medreview/gone.py" not in old.files and old.files["packages.txt"] == b"old"
     assert old.files["medreview/settings.py"] != b"old"
 
@@ -93,6 +94,61 @@ def test_an_update_changes_what_is_asked_for(old, cli, monkeypatch):
     assert cli("deploy", NAME, "--secret", PASSWORD, "--visibility", "protected").code == 0
     assert old.secrets == {PASSWORD: "a new password", "OPENAI_API_KEY": "sk-old"}
     assert old.visibility == "protected"
+
+
+def test_an_update_never_runs_two_apps(hub, old, cli, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-new")
+    old.volumes, old.variables = [], {}
+    assert cli("deploy", NAME, "--secret", "OPENAI_API_KEY", "--visibility", "protected").code == 0
+    assert (old.overlaps, old.stage) == (0, "BUILDING") and hub.changes[-1].endswith("/restart")
+
+
+@pytest.mark.parametrize("step", ["pause", "POST .*secrets", "POST .*commit"])
+def test_an_update_that_fails_starts_the_space_again(hub, old, cli, monkeypatch, step):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-new")
+    hub.refusals[step] = 500, "Internal error"
+    result = cli("deploy", NAME, "--secret", "OPENAI_API_KEY")
+    assert (result.code, old.stage) == (2, "BUILDING") and "Started the Space again" in result.out
+
+
+@pytest.mark.parametrize("steps", ["restart", "commit|restart"])
+def test_a_space_that_stays_paused_is_reported_and_started_by_the_next_update(hub, old, cli, steps):
+    hub.refusals[steps] = 503, "Unavailable"
+    result = cli("deploy", NAME)
+    assert (result.code, old.stage) == (2, "PAUSED") and "may still be paused" in result.out + result.err
+    hub.refusals.clear()
+    assert (cli("deploy", NAME).code, old.stage, old.overlaps) == (0, "BUILDING", 0)
+
+
+def test_ctrl_c_starts_the_space_again_with_its_old_app(old):
+    said = []
+    with pytest.raises(KeyboardInterrupt):
+        for step in deploy(prepare(NAME, None, [], {})):
+            said.append(step)
+            if old.stage == "PAUSED":
+                signal.raise_signal(signal.SIGINT)
+    assert (old.stage, old.files["medreview/settings.py"]) == ("BUILDING", b"old")
+    assert f"{NAME}/settings" in said[0] and said[-1] == "The update broke off. Started the Space again."
+
+
+def test_output_that_nobody_reads_leaves_no_space_paused(old):
+    steps = deploy(prepare(NAME, None, [], {}))
+    while old.stage != "PAUSED":
+        next(steps)
+    steps.close()
+    assert old.stage == "BUILDING"
+
+
+def test_a_token_that_may_not_pause_still_updates(hub, old, cli):
+    hub.refusals["pause|restart"] = 403, "Only the owner"
+    result = cli("deploy", NAME)
+    assert result.code == 0 and "may not pause" in result.out and "app.py" in old.files
+
+
+@pytest.mark.parametrize("flags", [[], ["--visibility", "private", "--dry-run"]])
+def test_a_private_space_has_no_address_for_clinicians(old, cli, flags):
+    said = cli("deploy", NAME, *flags).out
+    assert "hf.space" not in said and "--visibility protected" in said
 
 
 def test_other_volumes_stay(old, cli):
@@ -132,6 +188,8 @@ def test_a_dry_run_needs_no_token_makes_no_request_and_shows_no_secret(hub, cli,
     assert (result.code, hub.requests) == (0, []) and "hidden" not in result.out
     for words in (
         "protected",
+        "pause it",
+        "start it again",
         "OPENAI_API_KEY",
         "  app.py",
         "https://team-my-audit.hf.space",
