@@ -2,6 +2,7 @@
 
 import json
 import re
+import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -86,7 +87,7 @@ def _first_that_works(path: Path, columns: list[str], sources: tuple[Callable[[]
         except MedreviewError as error:
             failures.append(str(error))
     raise MedreviewError(
-        f"{' '.join(failures)} With no network, use the bundled sample or a file, or put it at {path}."
+        f"{' '.join(failures)} Meanwhile, use the bundled sample or a file, or put a copy at {path}."
     )
 
 
@@ -102,6 +103,16 @@ def _reach(dataset: str) -> None:
             f"The Hugging Face Hub has no dataset {dataset} that you may read. Check its name, and HF_TOKEN "
             "if it is private."
         ) from error
+
+
+def _certificate_fault(error: BaseException | None) -> str | None:
+    """The libraries wrap it in errors of their own, one of which says that the file was not found."""
+    # By its exact type, since aiohttp's wrapper is a subclass that lacks the reason.
+    while error:
+        if type(error) is ssl.SSLCertVerificationError:
+            return error.verify_message.rstrip(".")
+        error = error.__cause__ or error.__context__
+    return None
 
 
 @contextmanager
@@ -120,5 +131,11 @@ def _datasets(what: str) -> Iterator[Any]:
     except MedreviewError:
         raise
     except Exception as error:  # The library raises some twenty kinds, StopIteration among them.
+        if reason := _certificate_fault(error):
+            raise MedreviewError(
+                f"{what} was not downloaded, because the site's certificate failed its check ({reason}). "
+                "If the site has let it expire, try again once it is renewed. If your network inspects "
+                "HTTPS, set SSL_CERT_FILE to the file of its certificate authority."
+            ) from error
         cause = " ".join(str(error.__cause__ or error).split())[:300].rstrip(".") or type(error).__name__
         raise MedreviewError(f"{what} could not be downloaded ({cause}).") from error

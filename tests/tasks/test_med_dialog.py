@@ -1,4 +1,10 @@
 import json
+import os
+import shutil
+import ssl
+import subprocess
+import sys
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -6,7 +12,7 @@ from medreview.errors import MedreviewError
 from medreview.records import Item
 from medreview.tasks.builtin.med_dialog import HUB, RUBRIC, SUBSETS
 from tests.endpoint import verdict
-from tests.hub import aim, parquet
+from tests.hub import Hub, aim, parquet
 
 RUN = ("run", "med_dialog", "-m", "baseline:extract", "--judge-model", "baseline:source-overlap")
 
@@ -196,3 +202,53 @@ def test_the_split_column_of_a_file_filters_it(load, write_csv):
     assert load("med_dialog", path).available == 3
     with pytest.raises(MedreviewError, match="Use one of test, val"):
         load("med_dialog", path, split="train")
+
+
+@pytest.fixture
+def https(hub, monkeypatch, tmp_path):
+    """Serve CodaLab's files under a certificate that signs itself and lasts `days`. Returns its file."""
+
+    def serve(days):
+        key, asked, certificate = (tmp_path / name for name in ("key.pem", "asked.pem", "certificate.pem"))
+        request = "req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=127.0.0.1"
+        signing = f"x509 -req -copy_extensions copy -days {days}"
+        for command in (
+            [*request.split(), "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", asked],
+            [*signing.split(), "-in", asked, "-signkey", key, "-out", certificate],
+        ):
+            subprocess.run(["openssl", *command], check=True, capture_output=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+        site = stack.enter_context(closing(Hub(context)))
+        site.codalab["icliniq/test.json"] = wrapped(rows("icliniq", "test"))
+        monkeypatch.setattr("medreview.tasks.builtin.med_dialog.CODALAB", f"{site.url}/codalab")
+        return site, certificate
+
+    if not shutil.which("openssl"):
+        pytest.skip("openssl makes the certificate")
+    with ExitStack() as stack:
+        yield serve
+
+
+def test_a_certificate_that_fails_its_check_is_named_with_the_remedy(https, cli, tmp_path):
+    site, _ = https(days=1)
+    refusal = cli(*RUN, "--subset", "icliniq").refusal
+    assert "certificate failed its check (self-signed certificate)" in refusal and site.requests == []
+    assert "renewed" in refusal and f"put a copy at {tmp_path / 'meddialog/icliniq/test.json'}" in refusal
+
+
+@pytest.mark.parametrize(("days", "words"), [(1, '"available": 6'), (-1, "(certificate has expired)")])
+def test_a_trusted_certificate_serves_until_it_expires(https, hub, tmp_path, days, words):
+    """In a process of its own, since the trusted certificates are read once, at import."""
+    site, certificate = https(days)
+    script = """
+import sys
+from medreview.cli.main import main
+from medreview.tasks.builtin import med_dialog
+med_dialog.CODALAB = sys.argv.pop(1)
+main()
+"""
+    command = [sys.executable, "-c", script, f"{site.url}/codalab", *RUN, "--subset", "icliniq", "--dry-run"]
+    variables = {"SSL_CERT_FILE": str(certificate), "HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "hf")}
+    done = subprocess.run([*command, "--json"], env=os.environ | variables, capture_output=True, text=True)
+    assert words in done.stdout + done.stderr
