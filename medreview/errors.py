@@ -104,6 +104,18 @@ def plain_errors(subject: str = "") -> Iterator[None]:
         raise InvalidFields(error, subject) from error
 
 
+@contextmanager
+def within_memory(purpose: str) -> Iterator[None]:
+    """A file that is within the limits can still be too much for a small machine."""
+    try:
+        yield
+    except MemoryError as error:
+        traceback.clear_frames(error.__traceback__)  # They hold what filled the memory.
+        raise MedreviewError(
+            f"There is not enough memory {purpose}. Split the data, or use a machine with more memory."
+        ) from None
+
+
 def log_safely(log: logging.Logger, error: BaseException) -> str:
     """Log where an unforeseen error arose, and return what to tell the user.
 

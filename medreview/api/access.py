@@ -10,7 +10,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
 
 from pydantic import TypeAdapter
 
-from medreview.errors import NotAllowed, plain_errors
+from medreview.errors import NotAllowed, plain_errors, within_memory
 from medreview.models.providers import ModelChoice, ProviderRegistry, provider_variables
 from medreview.records import Provider, Role, SavedJudge
 from medreview.store.database import Database
@@ -116,7 +116,8 @@ def operation(
             for name, value in named_arguments(function, args, kwargs).items():
                 with plain_errors(name if not isinstance(value, dict) else ""):
                     arguments[name] = adapter(function, name).validate_python(value)
-            return cast(Callable[..., T], function)(caller, **arguments)
+            with within_memory("for this"):
+                return cast(Callable[..., T], function)(caller, **arguments)
 
         OPERATIONS[name_of(function)] = checked, role
         return checked

@@ -16,12 +16,13 @@ from typing import TextIO
 from medreview.errors import MedreviewError
 from medreview.tables import limits
 from medreview.tables.cells import unguard
-from medreview.tables.grid import build_table, is_filled, split_header
+from medreview.tables.grid import build_table, first_rows, is_filled, split_header
 from medreview.tables.header import SEARCHED_ROWS, Row, header_index, hits
 from medreview.tables.table import Table
 from medreview.text import count
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # All that `str.strip` removes.
 
 
 class _UnclosedQuote(MedreviewError):
@@ -42,9 +43,43 @@ class _Dialect:
     def head(self) -> list[Row]:
         head = []
         with suppress(_UnclosedQuote):
-            for row in islice(self.rows(), SEARCHED_ROWS):
+            for row in first_rows(self.rows()):
                 head.append(row)
         return head
+
+    def count_rows(self) -> int:
+        """How many rows `rows` gives at least. This splits no cells, and so is quicker."""
+        self.text.seek(0)
+        total, in_quotes, is_blank = 0, False, True
+        blanks = f'{self.separator}"{_SPACES}'
+        for line in islice(self.text, self.declared, None):
+            is_blank = is_blank and line[0] in blanks and not line.lstrip(blanks)
+            if self.quoted and '"' in line:
+                in_quotes = self._ends_in_quotes(line, in_quotes)
+            if not (in_quotes or is_blank):
+                total, is_blank = total + 1, True
+                if total > limits.ROWS + SEARCHED_ROWS:
+                    break
+        return total
+
+    def _ends_in_quotes(self, line: str, starts_in_quotes: bool) -> bool:
+        """Read from the end of the line, which mostly settles it at once.
+
+        A doubled quote changes nothing. One after other text closes its cell or is plain text, as in 5" tall,
+        so no cell is open after it. One after a separator opens a cell, or closes the one that was open.
+        """
+        padding = " " if self.padded and self.separator != " " else ""
+        is_flipped, end = False, len(line)
+        while (end := line.rfind('"', 0, end)) >= 0:
+            if end and line[end - 1] == '"':
+                end -= 1
+                continue
+            while end and line[end - 1] == padding:
+                end -= 1
+            if end and line[end - 1] != self.separator:
+                return is_flipped
+            is_flipped = not is_flipped
+        return starts_in_quotes != is_flipped
 
     def rows(self) -> Iterator[Row]:
         self.text.seek(0)
@@ -82,7 +117,7 @@ def read_delimited(text: TextIO, name: str, expect: Collection[str]) -> Table:
 
 
 def _read(dialect: _Dialect, expect: Collection[str]) -> Table:
-    header, body = split_header(dialect.name, dialect.rows(), expect)
+    header, body = split_header(dialect.name, dialect.rows(), expect, dialect.count_rows())
     body = _aligned(dialect, len(header), body)
     if dialect.text.encoding == "utf-8-sig":  # As exports are, and as Excel saves them again.
         header = list(map(unguard, header))

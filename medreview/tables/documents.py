@@ -3,6 +3,7 @@
 import io
 import json
 import lzma
+import shutil
 import zipfile
 import zlib
 from collections import Counter
@@ -11,10 +12,11 @@ from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import Any, BinaryIO, TextIO
 
-from medreview.errors import MedreviewError
+from medreview.errors import MedreviewError, within_memory
 from medreview.tables import limits
 from medreview.tables.cells import Numeral
 from medreview.tables.encoding import open_text
+from medreview.tables.outline import check_outline
 from medreview.text import storable
 
 # RuntimeError is how zipfile reports a password, or a compression method that it lacks.
@@ -29,7 +31,7 @@ def open_file(path: Path) -> Iterator[BinaryIO]:
         if not path.is_file():
             raise MedreviewError(f"There is no file at {path}. Check the name and the folder.")
         limits.check_size(path.name, path.stat().st_size)
-        with path.open("rb") as stream:
+        with path.open("rb") as stream, within_memory(f"to read {path.name}"):
             yield stream
     except OSError as error:
         raise MedreviewError(f"{path} cannot be read: {error.strerror or error}.") from error
@@ -65,13 +67,19 @@ def read_zip(path: Path, names: Collection[str]) -> dict[str, bytes]:
             if place.name in names and "__MACOSX" not in place.parts and not member.is_dir():
                 wanted[place.as_posix()] = member
         limits.check_unpacked(path.name, sum(member.file_size for member in wanted.values()))
+        for name, member in wanted.items():
+            # A large one is measured first, since holding it may take all the memory that there is.
+            if name.endswith(".jsonl") and member.file_size > limits.FILE_BYTES:
+                with archive.open(member) as packed:
+                    check_outline(open_text(packed, name), name)
         return {place: unpack(archive, member) for place, member in wanted.items()}
 
 
 def unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    """Asking for the declared size keeps a member that understates it from filling memory."""
-    with archive.open(member) as stream:
-        return stream.read(member.file_size)
+    """In pieces, so that a member is in memory only once, and no more of it than its declared size."""
+    with archive.open(member) as stream, io.BytesIO() as unpacked:
+        shutil.copyfileobj(stream, unpacked)
+        return unpacked.getvalue()
 
 
 def parse_json(data: bytes, name: str) -> Any:
@@ -81,6 +89,7 @@ def parse_json(data: bytes, name: str) -> Any:
 def parse_json_lines(data: bytes, name: str) -> list[Any]:
     """One value for each line that is not blank. A file that is one JSON list gives the list's values."""
     text, parser = _text(data, name), JsonParser(name)
+    check_outline(text, name)
     if has_json_lines(text):
         return [value for _, value in parser.lines(text)]
     document = parser.document(text)

@@ -13,6 +13,7 @@ from medreview.tables.numerals import is_number
 from medreview.tables.table import Table, check_distinct, fold
 
 _SPARE_COLUMNS = 20  # Beyond the last name. Excel may save thousands of empty ones.
+_FAR_TOO_WIDE = 20_000  # More columns than Excel has.
 _UNIT = re.compile(r"[-–—%]+|\([^()]{1,20}\)")
 _TOTALS = {"total", "totals", "grandtotal", "sum", "average", "mean"}
 
@@ -21,18 +22,35 @@ def is_filled(cells: list[str]) -> bool:
     return bool("".join(cells).strip())
 
 
-def split_header(name: str, rows: Iterator[Row], expect: Collection[str]) -> tuple[list[str], Iterator[Row]]:
-    """The header's cells, and the rows below it."""
-    head = list(islice(rows, SEARCHED_ROWS))
+def first_rows(rows: Iterator[Row]) -> Iterator[Row]:
+    """Those in which the header is sought. They end early if they are far wider than a table may be."""
+    for row in islice(rows, SEARCHED_ROWS):
+        yield row
+        if len(row[1]) > _FAR_TOO_WIDE:
+            return
+
+
+def split_header(
+    name: str, rows: Iterator[Row], expect: Collection[str], total: int = 0
+) -> tuple[list[str], Iterator[Row]]:
+    """The header's cells, and the rows below it. A `total` of rows past a limit is refused at once."""
+    head = list(first_rows(rows))
     if not head:
         raise empty_file(name)
     index = header_index(head, expect)
-    return [cell.strip() for cell in head[index][1]], chain(head[index + 1 :], rows)
+    header = [cell.strip() for cell in head[index][1]]
+    if total:
+        limits.check_shape(name, total - index - 1, _kept_width(header))
+    return header, chain(head[index + 1 :], rows)
+
+
+def _kept_width(header: list[str]) -> int:
+    return min(len(header), max(place for place, cell in enumerate(header, 1) if cell) + _SPARE_COLUMNS)
 
 
 def build_table(name: str, header: list[str], body: Iterable[Row]) -> Table:
     """Each row of `body` is as long as `header`. A column with no name is kept only if it holds something."""
-    width = max(place for place, cell in enumerate(header, 1) if cell) + _SPARE_COLUMNS
+    width = _kept_width(header)
     if len(header) > width:
         header, body = header[:width], _narrowed(name, body, width)
     names = _names(header)

@@ -11,6 +11,9 @@ COLUMNS = 2_000
 CELLS = 50_000_000
 NESTING = 100
 
+# A file is measured this many bytes at a time, before any row is built.
+PIECE = 2**18
+
 
 def check_size(name: str, size: int) -> None:
     if size > FILE_BYTES:

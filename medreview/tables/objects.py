@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import Any, TextIO
 
 from medreview.errors import MedreviewError
-from medreview.tables import limits
 from medreview.tables.documents import JsonParser, has_json_lines
 from medreview.tables.header import choose_part, hits, named_part
+from medreview.tables.outline import check_outline
 from medreview.tables.table import Table
 from medreview.text import storable
 
@@ -15,12 +15,11 @@ LINE_SUFFIXES = (".jsonl", ".ndjson")
 
 def read_objects(text: TextIO, name: str, expect: Collection[str], key: str | None) -> Table:
     parser = JsonParser(name, for_cells=True)
+    total = check_outline(text, name)
     if has_json_lines(text):
-        table = Table.of_numbered(name, parser.lines(text))
+        table = Table.of_numbered(name, parser.lines(text), total)
     else:
-        records = _records(parser.document(text), name, expect, key)
-        limits.check_shape(name, len(records))
-        table = Table.of(name, records)
+        table = Table.of(name, _records(parser.document(text), name, expect, key))
     if not table.columns:
         raise MedreviewError(f"{name} has no rows. Check that it was exported in full.")
     return table

@@ -12,6 +12,7 @@ from medreview.tables import limits
 from medreview.tables.table import Table, check_distinct
 
 _GROUP_ROWS = 2_000
+_BATCH_ROWS = 1_024
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 
@@ -23,8 +24,13 @@ def read_parquet(stream: BinaryIO, name: str) -> Table:
         limits.check_shape(name, metadata.num_rows, len(columns))
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         limits.check_unpacked(name, sum(group.total_byte_size for group in groups))
-        table = Table.of(name, _records(file, name))
+        _check_unpacked(file, name)
+        table = Table.of(name, _records(file))
+    except MemoryError:  # Arrow's own is an ArrowException too, but is no sign of damage.
+        raise
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        if "too deeply nested" in str(error):  # Arrow has the same limit, and meets it first.
+            raise limits.too_deep(name) from error
         raise MedreviewError(
             f"{name} cannot be read as Parquet: it is damaged or incomplete. Export or download it again."
         ) from error
@@ -32,12 +38,18 @@ def read_parquet(stream: BinaryIO, name: str) -> Table:
     return table
 
 
-def _records(file: Any, name: str) -> Iterator[dict[str, Any]]:
-    # Repeated values are stored once, so the declared size can be far below the real one.
+def _check_unpacked(file: Any, name: str) -> None:
+    """Repeated values are stored once, so the declared size can be far below the real one."""
     unpacked = 0
-    for batch in file.iter_batches(batch_size=1024):
+    # A file of few cells may have huge ones, so a batch is a small part of it.
+    rows = min(_BATCH_ROWS, file.metadata.num_rows * file.metadata.num_columns // 2_000 + 1)
+    for batch in file.iter_batches(rows, use_threads=False):
         unpacked += batch.nbytes
         limits.check_unpacked(name, unpacked)
+
+
+def _records(file: Any) -> Iterator[dict[str, Any]]:
+    for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
         for values in zip(*map(_values, batch.columns), strict=True):
             yield dict(zip(batch.schema.names, values, strict=True))
 

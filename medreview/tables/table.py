@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import length_hint
 from typing import Any, Self, TypeVar
 
 from medreview.errors import MedreviewError
@@ -43,11 +44,14 @@ class Table:
 
     @classmethod
     def of(cls, name: str, records: Iterable[Mapping[str, Any]]) -> Self:
-        return cls.of_numbered(name, enumerate(records, 1))
+        return cls.of_numbered(name, enumerate(records, 1), length_hint(records))
 
     @classmethod
-    def of_numbered(cls, name: str, records: Iterable[tuple[int, Mapping[str, Any]]]) -> Self:
-        """From records with their row numbers. The columns are all their keys, in order of appearance."""
+    def of_numbered(cls, name: str, records: Iterable[tuple[int, Mapping[str, Any]]], total: int = 0) -> Self:
+        """From records with their row numbers. The columns are all their keys, in order of appearance.
+
+        With the `total` of records, too many cells are refused as soon as the columns are known.
+        """
         columns: dict[str, str] = {}  # Each name maps to itself, so that the rows share one copy of it.
         rows, numbers = [], []
         for number, record in records:
@@ -61,7 +65,7 @@ class Table:
             except RecursionError:
                 raise limits.too_deep(f"{name}, row {number}") from None
             numbers.append(number)
-            limits.check_shape(name, len(rows), len(columns))
+            limits.check_shape(name, max(total, len(rows)), len(columns))
         blank = dict.fromkeys(columns, "")
         rows = [row if len(row) == len(blank) else blank | row for row in rows]
         return cls(name, list(columns), rows, numbers)

@@ -7,6 +7,7 @@ and it allocates the whole rectangle up to the farthest cell. So `_survey` looks
 import html
 import re
 import zipfile
+from collections import deque
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any, BinaryIO
@@ -22,6 +23,7 @@ from medreview.tables.grid import build_table, is_filled, split_header
 from medreview.tables.header import Row, choose_part, hits, named_part
 from medreview.tables.table import Table
 
+_BYTES_A_CELL = 40
 _WORKBOOK = "xl/workbook.xml"
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c (?=[^>]*?\br="([A-Z]{1,3})(\d+)")([^>]*)(?<!/)>')
 _ERROR = re.compile(rb"\s*(?:<f\b[^>]*(?:/>|>[^<]*</f>))?\s*<v>([^<]+)")
@@ -82,7 +84,10 @@ class _Sheets:
                 yield number, cells
 
     def _load(self, sheet: str) -> list[list[Any]]:
-        unvalued = _survey(f"{self._name}, sheet {sheet},", self._member(self.parts[sheet]))
+        name = f"{self._name}, sheet {sheet},"
+        # A sheet's first and last rows mostly show its extent, at a small part of the cost.
+        _survey(name, self._ends(self.parts[sheet]))
+        unvalued = _survey(name, self._member(self.parts[sheet]))
         loaded = self._book.get_sheet_by_name(sheet)
         grid: list[list[Any]] = loaded.to_python(skip_empty_area=False)
         for (row, column), text in unvalued.items():
@@ -93,6 +98,13 @@ class _Sheets:
             for values in grid[top + 1 : bottom + 1]:
                 values[column : column + 1] = grid[top][column : column + 1]
         return grid
+
+    def _ends(self, path: str) -> bytes:
+        with self._archive.open(path) as stream:
+            first = stream.read(limits.PIECE)
+            last = b"".join(deque(iter(lambda: stream.read(limits.PIECE), b""), maxlen=2))
+        # Each is cut at a tag, so that the two halves of different cells do not make a new one.
+        return first.rpartition(b"<")[0] + last[last.find(b"<") :]
 
     def _member(self, path: str) -> bytes:
         return unpack(self._archive, self._archive.getinfo(path))
@@ -111,7 +123,10 @@ def _survey(name: str, xml: bytes) -> dict[tuple[int, int], str]:
         letters.add(column)
         if text := _unvalued_text(xml, cell.end(), attributes):
             unvalued[int(row) - 1, _column_number(column) - 1] = html.unescape(text.decode())
-    limits.check_shape(name, last_row, max(map(_column_number, letters), default=0))
+    width = max(map(_column_number, letters), default=0)
+    limits.check_shape(name, last_row - 1, width)  # One row is the header.
+    # Calamine ends the whole process if it runs out of memory. Asking for as much first raises MemoryError.
+    bytes(last_row * width * _BYTES_A_CELL)
     return unvalued
 
 
