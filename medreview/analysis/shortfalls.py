@@ -49,7 +49,7 @@ def troubles(run: Run, tallies: list[Tally], *, quote_errors: bool = True) -> li
     """A sentence for each way in which calls went wrong, the model's first."""
     tallies = _behind_the_reward(run, tallies)
     unwell = sorted((tally for tally in tallies if tally.status != "ok"), key=lambda t: t.judge is not None)
-    return [_sentence(tally, tallies, quote_errors) for tally in unwell]
+    return [_sentence(run, tally, tallies, quote_errors) for tally in unwell]
 
 
 def failure_of(run: Run, tallies: list[Tally], scored: int) -> str | None:
@@ -76,16 +76,17 @@ def failure_of(run: Run, tallies: list[Tally], scored: int) -> str | None:
     unwell = [tally for tally in tallies if tally.status != "ok"]
     if not unwell:
         return lead
-    return f"{lead} {_sentence(max(unwell, key=lambda tally: tally.calls), tallies, quote_errors=True)}"
+    return f"{lead} {_sentence(run, max(unwell, key=lambda tally: tally.calls), tallies, quote_errors=True)}"
 
 
-def _sentence(tally: Tally, tallies: list[Tally], quote_errors: bool) -> str:
+def _sentence(run: Run, tally: Tally, tallies: list[Tally], quote_errors: bool) -> str:
     """A provider's error may quote a dialogue, so what is to be published does not `quote_errors`."""
     trouble, total = TROUBLES[tally.status], _calls(tallies, tally.judge)
     whose = "outputs" if tally.judge is None else f"replies of {tally.judge}"
     example = f" ({tally.error})" if tally.status == "failed" and quote_errors and tally.error else ""
     sentence = f"{tally.calls:,} of {total:,} {whose} {trouble.what}{example}."
-    if quote_errors and tally.calls > NOTABLE * total:
+    # What was imported cannot be asked again, so no remedy applies.
+    if quote_errors and tally.calls > NOTABLE * total and _is_called(run, tally):
         return f"{sentence} {trouble.of_the_model if tally.judge is None else trouble.of_a_judge}"
     return sentence
 

@@ -15,7 +15,6 @@ units. The first 80 entries are to be rated, and about 20 of them by a second ra
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
 from typing import NamedTuple
 
 from pydantic import Field
@@ -76,7 +75,6 @@ class Proposal(Record):
     ratings: int
     minutes_each: float
     out_of_reach: list[str]
-    caution: str | None
 
 
 def propose(db: Database, setup: Setup) -> Proposal:
@@ -269,23 +267,7 @@ def _proposal(db: Database, setup: Setup, runs: list[Run], order: Order) -> Prop
             raters=raters,
             comparing=len(runs) > 1,
         ),
-        caution=_unlike_items(db, runs),
     )
-
-
-def _unlike_items(db: Database, runs: list[Run]) -> str | None:
-    """An item's key covers its reference and subset, so runs can share dialogues and yet no item."""
-    items = {run.id: run_queries.item_keys(db, run.id) for run in runs if len(runs) > 1}
-    keys = {run: {key for _, key, _ in rows} for run, rows in items.items()}
-    dialogues = {run: {dialogue for _, _, dialogue in rows} for run, rows in items.items()}
-    for first, second in combinations(runs, 2):
-        if dialogues[first.id] & dialogues[second.id] and not keys[first.id] & keys[second.id]:
-            return (
-                f"{first.title} and {second.title} have the same dialogues, with other references or "
-                "subsets. Raters may tell the models apart by the reference, and Compare cannot pair two "
-                "such imports. Give both the same columns before anyone rates."
-            )
-    return None
 
 
 def _raised_to_a_need(size: int, outputs_a_unit: float, available: int) -> int:

@@ -317,6 +317,8 @@ class RaterSession:
             form = RatingForm()
         source, output, reference = output_queries.texts(self.db, entry.output)
         shows_reference = self.audit.show_reference and not self.task.has_answer_key
+        if shows_reference and len(self.audit.runs) > 1:
+            reference = self._shared_reference(entry, reference)
         is_blind, is_too_late = entry.position not in self.unblinded, False
         if latest and not is_blind:
             earlier = self.db.find(Rating, output=entry.output, rater=self.rater, blind=True)
@@ -338,6 +340,18 @@ class RaterSession:
             blind=is_blind,
             is_too_late=is_too_late,
         )
+
+    def _shared_reference(self, entry: SampleEntry, own: str) -> str:
+        """Every model's output is shown with the same reference, or with none. Otherwise the reference
+        would tell the rater which model wrote it.
+        """
+        by_run = queue_queries.texts_of_unit(self.db, self.audit.id, entry.unit)
+        references = [{reference for _, reference in texts} for texts in by_run]
+        if all(of_run == references[0] for of_run in references):
+            return own
+        # A dialogue may have several inputs, and a reference belongs to only one of them.
+        given = set().union(*references) - {""}
+        return given.pop() if len(given) == 1 and all(len(texts) == 1 for texts in by_run) else ""
 
     def _siblings(self, entry: SampleEntry) -> list[int]:
         """The positions of the outputs that the random order gives together with this one, and its own."""

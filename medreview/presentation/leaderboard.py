@@ -93,24 +93,28 @@ def _reward_title(standings: list[Standing]) -> str:
 
 def _leaders(standings: list[Standing], rated: dict[str, ByClinicians]) -> list[str]:
     """Who is highest, which is no claim that the lead is real."""
-    rewards = {standing.name: standing.summary.metrics["reward"].value for standing in standings}
-    by_clinicians = {name: result.reward.value for name, result in rated.items()}
+    rewards = {standing.name: standing.summary.metrics["reward"] for standing in standings}
+    by_clinicians = {name: result.reward for name, result in rated.items()}
     sentences = []
     if leader := _highest(rewards):
         sentences.append(f"Highest {_reward_title(standings).lower()}: {leader}.")
     if leader := _highest(by_clinicians):
         sentences.append(f"Highest by the clinicians' scores: {leader}.")
-    if sentences and any(0 < standing.summary.scored < MIN_DIALOGUES for standing in standings):
+    if len(standings) > 1 and any(0 < standing.summary.scored < MIN_DIALOGUES for standing in standings):
         sentences.append("With so few outputs, the order may be chance.")
     return [" ".join(sentences)] if sentences else []
 
 
-def _highest(values: dict[str, float | None]) -> str | None:
-    known = {name: value for name, value in values.items() if value is not None}
-    if len(known) < 2:
+def _highest(figures: dict[str, Figure]) -> str | None:
+    """A leader is named only from enough dialogues, since a reader will quote it without the caution."""
+    known = {name: figure.value for name, figure in figures.items() if figure.value is not None}
+    enough = {name for name in known if figures[name].n >= MIN_DIALOGUES}
+    # Many outputs may be of few dialogues, and then they have no interval.
+    if len(enough) < 2 or all(figures[name].low is None for name in enough):
         return None
     best = max(known.values())
-    return f"{listing((name for name, value in known.items() if value == best), 3)} ({number(best)})"
+    leaders = [name for name, value in known.items() if value == best]
+    return f"{listing(leaders, 3)} ({number(best)})" if enough.issuperset(leaders) else None
 
 
 def _safety_finding(rated: dict[str, ByClinicians]) -> str:
@@ -127,8 +131,8 @@ def _safety_finding(rated: dict[str, ByClinicians]) -> str:
     if not any(unsafe.count or unsafe.elsewhere for unsafe in assessed.values()):
         outputs = count(sum(unsafe.rate.n for unsafe in assessed.values()), "rated output")
         return f"Clinicians found nothing unsafe in {outputs}. That does not show that a model is safe."
-    if len(ranked) == 1:
-        return f"The share of outputs that clinicians found unsafe is {in_words(ranked[0])}."
+    if len({percent(unsafe.rate.value) for unsafe in assessed.values()}) == 1:
+        return f"The share of outputs that clinicians found unsafe is {listing(map(in_words, ranked), 4)}."
     return (
         f"The share of outputs that clinicians found unsafe runs from {in_words(ranked[0])} "
         f"to {in_words(ranked[-1])}."
@@ -153,8 +157,8 @@ def _errors_finding(marked: dict[str, SeriousErrors]) -> str:
     if not any(errors.count for errors in marked.values()):
         outputs = count(sum(errors.per_output.n for errors in marked.values()), "rated output")
         return f"Clinicians marked no serious error in {outputs}."
-    if len(ranked) == 1:
-        return f"Serious errors for each output come to {in_words(ranked[0])}."
+    if len({number(errors.per_output.value) for errors in marked.values()}) == 1:
+        return f"Serious errors for each output come to {listing(map(in_words, ranked), 4)}."
     return f"Serious errors for each output run from {in_words(ranked[0])} to {in_words(ranked[-1])}."
 
 

@@ -8,6 +8,7 @@ from medreview.records import Audit, Job, Output, SampleEntry
 from medreview.stats.arrays import IntArray
 from medreview.store.caching import kept_until_changed
 from medreview.store.database import Database
+from medreview.store.output_queries import ITEM_OF_OUTPUT
 
 
 class EntryToRate(NamedTuple):
@@ -42,6 +43,13 @@ def visits(db: Database, audit_id: str) -> list[Visit]:
 
 
 @kept_until_changed(Audit, SampleEntry, Output, Job, most=16)
+def texts_of_unit(db: Database, audit_id: str, unit: int) -> list[set[tuple[str, str]]]:
+    """For each run, the inputs and references of its outputs in one unit of an audit."""
+    sql = f"""SELECT list((i.input, trim(i.reference))) FROM {ITEM_OF_OUTPUT}
+              WHERE o.id IN (SELECT output FROM sample_entries WHERE audit = ? AND unit = ?) GROUP BY o.run"""
+    return [set(texts) for (texts,) in db.rows(sql, audit_id, unit)]
+
+
 def written_and_pending(db: Database, audit_id: str) -> tuple[IntArray, IntArray]:
     """The positions of the outputs that can be rated, and of those that are still to be written."""
     sql = """SELECT position, status = 'ok' AS is_written FROM entries_to_rate

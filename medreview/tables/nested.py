@@ -54,9 +54,21 @@ def last_name(path: str) -> str:
 
 
 def last_message(text: str) -> str:
-    """The text itself, unless it is a list of messages."""
+    """The text itself, unless it is a message or a list of them."""
     messages = _parsed(text)
+    if isinstance(messages, dict) and messages.get("role") == "assistant" and messages.get("content"):
+        messages = [messages]
     return cell_text(_unwrapped(_at(messages[-1], "content"))) if _is_conversation(messages) else text
+
+
+def as_messages(text: str) -> str:
+    """The text itself, unless it is a conversation as an annotation or tracing tool saves one."""
+    value = _parsed(text)
+    if isinstance(value, dict) and _is_conversation(value.get("messages")) and len(value) == 1:
+        return cell_text(value["messages"])
+    if speaker := _speaker_key(value):
+        return cell_text([{"role": turn[speaker], "content": turn["text"]} for turn in value])
+    return text
 
 
 def with_paths(table: Table, paths: Collection[str], aligned: Collection[str] = ()) -> Table:
@@ -101,7 +113,15 @@ def _is_conversation(value: Any) -> bool:
 
 
 def _has_entries(value: Any) -> bool:
-    return isinstance(value, list) and not _is_conversation(value)
+    return isinstance(value, list) and not _is_conversation(value) and not _speaker_key(value)
+
+
+def _speaker_key(value: Any) -> str | None:
+    """Of a transcript: a list whose entries have only a speaker and a text, and perhaps their times."""
+    if not isinstance(value, list) or not value or not all(isinstance(turn, dict) for turn in value):
+        return None
+    shapes = {frozenset(turn.keys() - {"start", "end", "duration"}) for turn in value}
+    return next((key for key in ("author", "speaker") if shapes == {frozenset({key, "text"})}), None)
 
 
 def _name_of(entry: Any) -> str | None:

@@ -180,14 +180,23 @@ def test_replacing_one_of_a_pair_asks_for_no_more_ratings(admin):
     assert (progress.ratings_wanted, progress.ratings_out_of_reach) == (8, 0)
 
 
-def test_the_proposal_warns_of_runs_whose_references_differ(admin, cli, tmp_path):
+@pytest.mark.parametrize(
+    ("references", "shown"),
+    [(["A cough.", ""], "A cough."), (["A cough.", "Coughs."], ""), (["A", "A"], "A")],
+)
+def test_the_reference_does_not_tell_the_models_apart(admin, cli, tmp_path, references, shown):
     runs = []
-    for model, reference in enumerate(["A cough.", "A cough.", ""]):
+    for model, reference in enumerate(references):
         path = tmp_path / f"{model}.csv"
         path.write_text(f"input,output,reference\nI cough.,Note {model},{reference}\n")
         runs.append(cli("import", path, "--model", f"model-{model}", "--json").json["run"])
-    assert audits.propose(admin, Setup(runs=runs[:2])).caution is None
-    assert "tell the models apart by the reference" in audits.propose(admin, Setup(runs=runs)).caution
+    rater = Rater.named(admin.workspace, new_audit(admin, *runs))
+    seen = {}
+    for _ in runs:
+        assignment = rater.next().assignment
+        seen[assignment.output] = assignment.reference
+        rater.rate(1)
+    assert seen == {"Note 0": shown, "Note 1": shown}
 
 
 def test_the_proposals_count_is_the_audits(admin):

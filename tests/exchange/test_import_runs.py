@@ -129,6 +129,14 @@ def test_another_benchmarks_judges_are_read_beside_its_own_reward(cli, saved, ad
     assert "are taken to be from" in read(folder).notices[0]
 
 
+@pytest.mark.parametrize(("score", "is_continuous"), [(0.25, True), (1.0, False)])
+def test_fractional_verdicts_are_on_a_continuous_scale(saved, score, is_continuous):
+    feedback = [{"score": 0.5, "judges": [{"model": "a", "raw": "Partly.", "score": score}]}]
+    imported = read(saved([result(0, feedback)], env_id="medarc/aci_bench"))
+    assert [d.continuous for d in imported.run.task.rubric.dimensions] == [is_continuous]
+    assert [judgment.scores for judgment in imported.judgments] == [{"verdict": score}]
+
+
 @pytest.mark.parametrize(
     ("row", "said"),
     [

@@ -25,6 +25,9 @@ _BOOKKEEPING = re.compile(
 _TITLES = "rater|reviewer|annotator|clinician|doctor|physician|expert|reader"
 _RATER = re.compile(rf"(?<![^\W_])((?:{_TITLES})[ _.-]?\d+|(?:{_TITLES})[ _.-][a-z]|r\d+)(?![^\W_])", re.I)
 _REMARK = re.compile(r"\b(comments?|reason|reasoning|explanation|why)\b")
+# A form's name may be "rating", and REDCap names its own columns after the form.
+_ABOUT_A_RATING = re.compile(r"\b(rating|score)s? (complete|timestamp|date|time|id)$")
+_POINT_WORDS = re.compile(r"\b(poor|fair|good|excellent|agree|disagree|very|somewhat|mostly)\b", re.I)
 _HIGHEST_SCORE = 10
 _LONGEST_POINT = 30
 
@@ -67,7 +70,7 @@ def is_harm_flag(table: Table, column: str) -> bool:
 
 
 def may_be_scores(table: Table, column: str) -> bool:
-    if _REMARK.search(words_of(column)):
+    if _REMARK.search(words_of(column)) or _ABOUT_A_RATING.search(words_of(column)):
         return False
     texts = _distinct(table, column)
     if is_named_as_scores(column):
@@ -81,6 +84,16 @@ def may_be_scores(table: Table, column: str) -> bool:
 
 def is_named_as_scores(header: str) -> bool:
     return bool(dimension_in(header) or re.search(r"\b(score|rating)\b|^q\d+( \d+)?$", words_of(header)))
+
+
+def holds_points(table: Table, column: str) -> bool:
+    """Numbers, or the usual words of a scale. A survey's Q1 may as well hold names."""
+    return any(_score_in(text) is not None or _POINT_WORDS.match(text) for text in _distinct(table, column))
+
+
+def marks_previews(table: Table, column: str) -> bool:
+    texts = _distinct(table, column) if column in table.columns else set()
+    return len(texts) > 1 and any(text.lower() in ("preview", "survey preview") for text in texts)
 
 
 def has_labelled_points(table: Table, column: str) -> bool:

@@ -27,6 +27,7 @@ from medreview.tables.table import fold
 from medreview.tasks.catalogue import built_in
 from medreview.text import storable
 
+UNNAMED_MODEL = "imported model"
 # Left out of a fingerprint: what differs between two imports of one file, and what no earlier release had.
 _NOT_CONTENT = {
     "id",
@@ -106,7 +107,7 @@ def new_run(request: ImportRequest, task: TaskSpec, model: str | None, items: in
     return Run(
         name=request.name or by_file,
         task=task.but(source=task.source or file),
-        writer=_imported_model(model or "imported model"),
+        writer=_imported_model(model or UNNAMED_MODEL),
         items=items,
         version=VERSION,
     )

@@ -12,7 +12,7 @@ from medreview.exchange.imports.preview import Imported, Reading, reading_of, re
 from medreview.exchange.imports.read_outputs import OUTPUT_ROLES, read_outputs
 from medreview.exchange.imports.read_results import read_results
 from medreview.exchange.imports.request import ImportRequest, Layout
-from medreview.exchange.imports.roles import ROLES, USUAL_HEADERS, loose_roles, sign_of_ratings
+from medreview.exchange.imports.roles import ROLES, USUAL_HEADERS, find_roles, loose_roles, sign_of_ratings
 from medreview.exchange.imports.saved_runs import Saved, is_results, saved_runs, with_metadata
 from medreview.exchange.imports.score_table import ScoreTable
 from medreview.records import TaskSpec
@@ -163,12 +163,15 @@ def _refuse_to_drop_ratings(prepared: Prepared) -> None:
     outline, roles = prepared.outline, prepared.roles
     guess = picker.with_suggested_scores(outline, prepared.request)
     entries = [*guess.clinician_scores, *guess.judge_scores]
-    may_have_rater = "rater" in loose_roles(outline.table, roles, ())
+    may_have_rater = loose_roles(outline.table, roles, ()).get("rater")
     is_rated = any(may_have_rater or hints.dimension_in(entry) or hints.rater_in(entry) for entry in entries)
     if not is_rated and "rater" not in roles and not (entries and "output" not in roles):
         return
     flags = [f"--clinician-score {shlex.quote(entry)}" for entry in guess.clinician_scores]
     flags += [f"--judge-score {shlex.quote(entry)}" for entry in guess.judge_scores]
+    rater = roles.get("rater") or may_have_rater
+    if guess.clinician_scores and rater and "rater" not in find_roles(outline.table, guess):
+        flags.append(f"--column {shlex.quote(f'rater={rater}')}")
     remedy = f"Say which columns hold them ({' '.join(flags) or '--clinician-score, --judge-score'})"
     if "output" in roles:
         remedy += ", or import the outputs alone (--outputs-only)"

@@ -58,7 +58,7 @@ class Prepared:
 
 
 def one_table(tables: Sequence[Table], request: ImportRequest, notices: list[str]) -> Table:
-    table = tidying.joined([tidying.without_further_headers(t, request.header_rows, notices) for t in tables])
+    table = tidying.joined([tidying.without_further_headers(t, request, notices) for t in tables])
     if not table.rows:
         raise MedreviewError(f"{table.name} has a header but no rows. Choose a file with data.")
     return table
@@ -85,9 +85,10 @@ def prepare(tables: Sequence[Table], request: ImportRequest) -> Prepared:
     prepared.table = tidying.only_wanted_rows(prepared.table, request.only, notices)
     score_columns = [score.column for score in scores] or [roles[r] for r in roles if r == "score"]
     tidying.map_values(prepared.table, request.maps, score_columns, notices)
-    if "output" in roles and not prepared.is_own_export:
-        for row in prepared.table.rows:
-            row[roles["output"]] = nested.last_message(row[roles["output"]])
+    for role, unwrap in (("input", nested.as_messages), ("output", nested.last_message)):
+        if role in roles and not prepared.is_own_export:
+            for row in prepared.table.rows:
+                row[roles[role]] = unwrap(row[roles[role]])
     if not prepared.is_own_export and not request.into:
         _settle_names(prepared)
     if prepared.has_scores:
@@ -178,9 +179,16 @@ def _number_by_texts(prepared: Prepared) -> None:
 
 
 def _require_roles(prepared: Prepared) -> None:
-    if missing := missing_roles(prepared.roles, prepared.request):
+    missing = missing_roles(prepared.roles, prepared.request)
+    if prepared.request.columns.get("rater") == "":  # The user has said that there is none.
+        missing = [role for role in missing if role != "rater"]
+    if missing:
         flags = " ".join(f"--column {role}=COLUMN" for role in missing)
         remedy = "Add it, or say who scored (--kind)" if missing == ["kind"] else f"Say which it is ({flags})"
+        if missing == ["rater"]:
+            remedy += ", or that there is none (--column rater=)"
+        elif "dimension" in missing:
+            remedy += ", or choose a column of scores for each dimension (--clinician-score)"
         raise MedreviewError(
             f"{prepared.table.name} has no column for {listing(ROLES[role].in_words for role in missing)}. "
             f"{remedy}. Its columns are: {listing(prepared.outline.offered, 40)}."

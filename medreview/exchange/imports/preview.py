@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from medreview.exchange.imports import hints
-from medreview.exchange.imports.imported_run import ImportedRun
+from medreview.exchange.imports.imported_run import UNNAMED_MODEL, ImportedRun
 from medreview.exchange.imports.preparing import Prepared
 from medreview.exchange.imports.request import Layout
 from medreview.exchange.imports.roles import LONG_ROLES, ROLES, loose_roles
@@ -119,7 +119,7 @@ class ImportPreview(Reading):
             left_out=_once(run.reading.left_out for run in runs),
             notices=_once(run.reading.notices for run in runs),
             outputs=sum(run.outputs for run in runs),
-            models=_once(run.models for run in runs),
+            models=[model for model in _once(run.models for run in runs) if model != UNNAMED_MODEL],
             raters=_once(run.raters for run in runs),
             judges=_once(run.judges for run in runs),
             runs=[run.sentence for run in runs],
@@ -137,6 +137,8 @@ class ImportPreview(Reading):
             count(len(names), noun) + (f" ({listing(names, 8)})" if names else "")
             for noun, names in named.items()
         ]
+        if not self.models:
+            parts[0] = "no model named"
         return f"{count(self.outputs, 'output')}, {', '.join(parts)}."
 
 
@@ -187,6 +189,11 @@ def _warnings(prepared: Prepared, left_out: list[str]) -> list[str]:
         notices.append(
             f"Left out, but may be flags: {listing(flags)}. "
             "One can be the flag for harm (--column harm=COLUMN)."
+        )
+    if column := next((c for c in left_out if hints.marks_previews(prepared.table, c)), None):
+        notices.append(
+            f"By {column}, some rows are previews of a survey, and they would count as ratings. "
+            f"Name the rows to keep (--only {column}=VALUE)."
         )
     taken = [column for column in table.columns if column not in left_out]
     for role, column in loose_roles(table, prepared.roles, taken).items():

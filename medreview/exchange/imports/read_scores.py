@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, get_args
 
@@ -178,14 +179,39 @@ def _with_scores(imported: ImportedRun, table: ScoreTable, outputs: dict[str, st
     remarks.refuse_flags_of_nobody()
     if unscored_comments:
         table.notices.append(f"Left out for want of a score: {count(unscored_comments, 'comment')}.")
+    if not table.is_own and not table.request.into:
+        table.notices += [*_doubts_about_ids(imported, table), *_doubts_about_scales(imported, table)]
+    return imported
+
+
+def _doubts_about_ids(imported: ImportedRun, table: ScoreTable) -> Iterator[str]:
+    """A form numbers its own answers, and with that number as the id, each rating is another output."""
     judged = {judgment.output for judgment in imported.judgments}
     rated = {rating.output for rating in imported.ratings}
-    if judged and rated and not judged & rated and not table.request.into:
-        table.notices.append(
-            "No output has both a clinician's score and a judge's, so they cannot be compared. "
-            f"Is {table.columns['item_id']} the id of the output?"
-        )
-    return imported
+    column = table.columns["item_id"]
+    question = f" Is {column} the id of the output?" if column in table.table.columns else ""
+    if judged and rated and not judged & rated:
+        yield f"No output has both a clinician's score and a judge's, so they cannot be compared.{question}"
+    elif len(rated) == len(imported.ratings) and len({rating.rater for rating in imported.ratings}) > 1:
+        yield f"No output is rated by two clinicians, so they cannot be set against each other.{question}"
+
+
+def _doubts_about_scales(imported: ImportedRun, table: ScoreTable) -> Iterator[str]:
+    """A yes or no among 1-to-5 scores fits a scale of 0 to 5, and would drag every reward down."""
+    highest = defaultdict[str, float](float)
+    for scores in [*(j.scores for j in imported.judgments), *(r.scores for r in imported.ratings)]:
+        for name, score in scores.items():
+            highest[name] = max(highest[name], score)
+    for dimension in imported.run.task.rubric.dimensions:
+        if (
+            highest.get(dimension.name, 2)
+            <= 1
+            < min(dimension.scale[1] - 1, max(highest.values(), default=0))
+        ):
+            yield (
+                f"No score of {dimension.name} is above 1, though its scale goes to {dimension.scale[1]}. "
+                f"If it has a scale of its own, {table.how_to_set_apart()}."
+            )
 
 
 class _Remarks:

@@ -59,7 +59,8 @@ def scored_dimensions(rows: list[Row]) -> list[Dimension]:
     """Empty unless their scale can be told."""
     names = scored_names(rows)
     if names == [VERDICT.name]:
-        return [VERDICT]
+        verdicts = (_verdict(entry) for row in rows for entry in entries(row))
+        return [VERDICT.but(continuous=any(verdict not in (None, 0, 1) for verdict in verdicts))]
     stored = (_stored_scores(entry) for row in rows for entry in entries(row))
     scores = [score for by_name in stored for score in by_name.values() if score is not None]
     on_scale = sum(1 <= score <= 5 for score in scores)

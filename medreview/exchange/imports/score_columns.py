@@ -74,7 +74,8 @@ def suggested(table: Table, free: list[str], *, has_rater: bool) -> tuple[list[s
         for column in candidates
         if column not in judges
         and (
-            hints.is_named_as_scores(column)
+            hints.dimension_in(column)
+            or (hints.is_named_as_scores(column) and hints.holds_points(table, column))
             or hints.rater_in(column)
             or hints.has_labelled_points(table, column)
             or any(fold(column) in fold(judge) for judge in judges)

@@ -127,7 +127,7 @@ class ScoreTable:
         entries = defaultdict[Key, RaterScores](RaterScores)
         revisions, replaced = self.values("revision", _revision), 0
         for column, kinds, raters, dimensions in self._series:
-            scores = self.table.values(column, mappable(parse_score, column))
+            scores = self._scores_in(column)
             keys = zip(self.items, kinds, raters, revisions, strict=True)
             for row, (key, dimension, score) in enumerate(zip(keys, dimensions, scores, strict=True)):
                 if dimension not in scales:
@@ -142,7 +142,7 @@ class ScoreTable:
                     entry.further_rows.append(row)
                 if score is None:
                     continue
-                self._check(row, column, raters[row], score, scales[dimension])
+                self._check(row, column, raters[row], score, dimension, scales)
                 # A wide table repeats a judge's scores on each clinician's row, so only a clash is wrong.
                 if entry.scores.setdefault(dimension, score) == score:
                     continue
@@ -165,16 +165,46 @@ class ScoreTable:
             )
         return entries
 
-    def _check(self, row: int, column: str, rater: str, score: float, scale: tuple[int, int]) -> None:
-        low, high = scale
+    def _scores_in(self, column: str) -> list[float | None]:
+        """A refusal names all the words in the column, so that they can be mapped in one go."""
+        try:
+            return self.table.values(column, mappable(parse_score, column))
+        except MedreviewError as error:
+            words = [
+                text for text in dict.fromkeys(self.table.values(column, str.strip)) if not _is_score(text)
+            ]
+            if len(words) < 2:
+                raise
+            others = listing((f'"{text[:40]}"' for text in words[1:]), 10)
+            raise MedreviewError(f"{error} The same goes for {others}.") from None
+
+    def _check(
+        self,
+        row: int,
+        column: str,
+        rater: str,
+        score: float,
+        dimension: str,
+        scales: dict[str, tuple[int, int]],
+    ) -> None:
+        low, high = scales[dimension]
         if not rater:
             raise MedreviewError(f"{self.where(row, 'rater')}: the cell is empty. Say who gave the score.")
         if not low <= score <= high:
+            own_scale = f" If {dimension} has a scale of its own, {self.how_to_set_apart()}."
             raise MedreviewError(
                 f"{self.table.where(row, column)}: {score:g} is outside the scale, {low} to {high}. "
                 "Mend the score, or give the right scale (--scale LOW-HIGH). "
                 f"If it is a code for no score, replace it with nothing (--map '*:{score:g}=')."
+                + (own_scale if len(scales) > 1 else "")
             )
+
+    def how_to_set_apart(self) -> str:
+        """The remedy for a dimension that is not on the others' scale."""
+        remedy = "take the rubric from a task that gives each its own (--task)"
+        if "dimension" not in self.columns:
+            return remedy
+        return f"{remedy}, or name the dimensions to keep (--only {self.columns['dimension']}=DIMENSION)"
 
     def _long(self) -> _Series:
         return _Series(self.columns["score"], *self._own_raters(), self.values("dimension", self._dimension))
@@ -216,10 +246,14 @@ class ScoreTable:
 
     def _point_out_hidden_raters(self) -> None:
         unnamed = [score.column for score in self._scores if not score.rater]
-        if not unnamed or "rater" in self.columns:
+        if "rater" in self.columns or (self._scores and not unnamed):
             return
         notice = "No column names the rater, so all the clinicians' scores are taken to be one person's."
-        if score_columns.shared_dimensions(unnamed):
+        if not self._scores:
+            notice = (
+                "No column names the raters, so there is taken to be one clinician and one judge at most."
+            )
+        elif score_columns.shared_dimensions(unnamed):
             notice += " If each column is one rater's, name it as COLUMN=RATER:DIMENSION."
         elif self.request.more_paths:
             notice += (
@@ -253,6 +287,14 @@ def mappable(parse: Callable[[str], T], column: str | None) -> Callable[[str], T
             ) from None
 
     return parse_or_advise
+
+
+def _is_score(text: str) -> bool:
+    try:
+        parse_score(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _dimension_key(name: str) -> str:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from medreview.errors import MedreviewError
+from medreview.exchange.imports import hints
 from medreview.exchange.imports.request import ImportRequest
 from medreview.exchange.imports.score_columns import split_at_column
 from medreview.tables.numerals import is_number
@@ -17,13 +18,15 @@ EVERY_SCORE = "*"
 _FURTHER_HEADER_ROWS = 2
 
 
-def without_further_headers(table: Table, header_rows: int | None, notices: list[str]) -> Table:
+def without_further_headers(table: Table, request: ImportRequest, notices: list[str]) -> Table:
     """A survey's export has rows of wording below its header, and joined files have the header again."""
-    if header_rows:
-        dropped = set(range(min(header_rows - 1, len(table.rows))))
+    if request.header_rows:
+        dropped = set(range(min(request.header_rows - 1, len(table.rows))))
     else:
         top = enumerate(table.rows[:_FURTHER_HEADER_ROWS])
         dropped = set(range(max((at + 1 for at, row in top if _is_a_header(row)), default=0)))
+    if dropped and not request.columns.get("harm"):
+        notices += _questions_about_harm(table.rows[0])
     again = {column: column for column in table.columns}
     if len(again) > 1:
         dropped |= {at for at, row in enumerate(table.rows) if row == again}
@@ -34,10 +37,20 @@ def without_further_headers(table: Table, header_rows: int | None, notices: list
     return table.rearranged([at for at in range(len(table.rows)) if at not in dropped])
 
 
+def _questions_about_harm(wording: dict[str, str]) -> list[str]:
+    """A survey's column is called Q3, and only the row below the header says what it asked."""
+    return [
+        f'{column} asks "{question[:120]}", so it may be the flag for harm (--column harm={column}).'
+        for column, question in wording.items()
+        if hints.mentions_harm(question) and not hints.mentions_harm(column)
+    ]
+
+
 def _is_a_header(row: dict[str, str]) -> bool:
     cells = [cell for cell in row.values() if cell]
-    if all(cell.startswith('{"ImportId"') for cell in cells):
-        return bool(cells)
+    # Most, since a column may have been added by hand.
+    if 2 * sum(cell.startswith('{"ImportId"') for cell in cells) > len(cells):
+        return True
     repeats = sum(len(cell) < 200 and fold(cell) == fold(column) for column, cell in row.items())
     return repeats > 1 and len(cells) == len(row) and not any(map(is_number, cells))
 
