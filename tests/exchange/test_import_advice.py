@@ -6,6 +6,8 @@ import shlex
 
 import pytest
 
+from medreview.api import files
+from medreview.exchange.imports.request import ImportRequest
 from medreview.records import Item, Output, Rating
 
 SURVEY = [
@@ -68,6 +70,25 @@ def test_the_suggested_flags_keep_each_score_with_its_rater(said, cli, table, ad
     assert cli("import", table(tasks), *flags, *texts).code == 0
     assert {r.rater: r.scores["accuracy"] for r in admin.db.find(Rating)} == {"Ben": 5, "Ann": 2}
     assert [item.input for item in admin.db.find(Item)] == ["[Doctor]\nAny pain?\n\n[Patient]\nNone."]
+
+
+def test_the_picker_is_filled_with_a_tasks_texts_and_not_a_predictions_confidence(table, admin):
+    task = {
+        "id": 1,
+        "annotations": [{"completed_by": 7, "accuracy": 4, "comment": "Fine"}],
+        "predictions": [{"score": 0.9, "accuracy": 5}],
+        "data": {"transcript": "Any pain?", "note": "No pain."},
+    }
+    guess = files.glance(admin, ImportRequest(path=table(json.dumps([task]))))
+    assert guess.judge_scores == ["predictions.accuracy"]
+    filled = [guess.roles[role] for role in ("input", "output", "comment")]
+    assert filled == ["data.transcript", "data.note", "annotations.comment"]
+
+
+def test_a_borrowed_rubric_is_pointed_out(said):
+    outputs = "input,output\nI cough.,Rest.\n"
+    assert "MedDialog's rubric" in said(outputs) and "no rubric" not in said(outputs, "--task clinical_note")
+    assert "gets Med-HALT's" in said(json.dumps({"prompt": "I cough.", "completion": "Rest.", "reward": 1}))
 
 
 def test_a_traces_messages_become_its_texts(cli, table, admin):

@@ -153,7 +153,8 @@ def test_fractional_verdicts_are_on_a_continuous_scale(saved, score, is_continuo
 def test_judges_that_are_not_read_are_pointed_out(saved, row, said):
     imported = read(saved([row], env_id="other", env_args={"judge_model": "gpt"}))
     assert not imported.judgments
-    assert [said in notice for notice in imported.notices] == [True]
+    about_rubric, about_judges = imported.notices
+    assert "no rubric" in about_rubric and said in about_judges
 
 
 def test_a_chosen_task_takes_the_judges_that_fit_it(saved, admin):

@@ -154,6 +154,11 @@ def _read_outputs(db: Database, prepared: Prepared, chosen: TaskSpec | None) -> 
     _refuse_unused(request, _FOR_SCORES, f"{table.name} holds outputs and no scores")
     used = [role for role in OUTPUT_ROLES if role in roles and not (role == "model" and request.model)]
     reading = reading_of(prepared, {roles[role]: ROLES[role].in_words for role in used})
+    if not chosen:
+        notice = (
+            "They get MedDialog's rubric, for one-sentence summaries. For others, choose a task (--task)."
+        )
+        reading = reading.but(notices=[*reading.notices, f"The outputs come with no rubric. {notice}"])
     runs = read_outputs(table, roles, request, chosen or judging_of(db, "med_dialog"))
     return [_Read(imported, "outputs", reading) for imported in runs]
 

@@ -48,8 +48,11 @@ def first_look(files: Sequence[Saved], request: ImportRequest) -> FilePreview:
     request = with_suggested_scores(outline, request)
     scores = [score.column for score in score_columns.chosen_columns(outline.table, request)]
     roles = find_roles(outline.table, request, scores)
-    if request.is_wide and (rater := loose_roles(outline.table, roles, scores).get("rater")):
-        roles["rater"] = rater
+    if request.is_wide:
+        loose = loose_roles(outline.table, roles, scores)
+        # Without an input beside it, a `note` may as well be a rater's remark.
+        texts = ("input", "output") if {"input", "output"} <= {*roles, *loose} else ()
+        roles |= {role: loose[role] for role in ("rater", "comment", *texts) if role in loose}
     return shown.but(
         rows=len(table.rows),
         offered=outline.offered,

@@ -141,6 +141,11 @@ def _about_rubric(imported: ImportedRun, chosen: TaskSpec | None) -> Iterator[st
             f"{listing(d.name for d in task.rubric.dimensions)} are taken to be from {low} to {high}, with "
             "higher better. For another scale, or for questions to rate by, choose a task."
         )
+    elif task.grader and not chosen and task.name != "med_halt":
+        yield (
+            "The run comes with no rubric. It gets Med-HALT's, for explanations of a multiple-choice answer. "
+            "For other outputs, choose a task (--task)."
+        )
 
 
 def _own_task(first: Row, chosen: TaskSpec | None) -> TaskSpec:

@@ -84,6 +84,9 @@ def suggested(table: Table, free: list[str], *, has_rater: bool) -> tuple[list[s
     if len(clinicians) == len(judges) == 1 and fold(last_name(clinicians[0])) not in fold(judges[0]):
         dimension = hints.dimension_in(judges[0])
         return [f"{clinicians[0]}={dimension}" if dimension else clinicians[0]], judges
+    # Beside a judge's columns that name their dimension, one that does not may be its confidence.
+    of_a_dimension = [j for j in judges if any(fold(last_name(c)) in fold(j) for c in clinicians)]
+    judges = [j for j in judges if j in of_a_dimension or hints.dimension_in(j) or not of_a_dimension]
     shared = shared_dimensions(clinicians)
     return [_entry(column, shared, has_rater) for column in clinicians], judges
 

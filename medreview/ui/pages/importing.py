@@ -61,6 +61,8 @@ class ImportForm(FormPage):
             "--scale": self.scale,
             "--kind": self.kind,
             "--map": self.maps,
+            "--only": self.only,
+            "--task": self.task,
             "--alike": self.alike,
             "--keep-last": self.keep_last,
             "--outputs-only": self.outputs_only,
@@ -86,7 +88,9 @@ class ImportForm(FormPage):
         with gr.Row():
             self.into = choose("Add the scores to", "", min_width=260)
             self.random = gr.Checkbox(
-                label="The rated outputs were drawn at random", info="Only then is the whole run estimated."
+                label="The rated outputs were drawn at random",
+                info="Only then is the whole run estimated.",
+                min_width=260,
             )
 
     def _lay_out_tidying(self) -> None:
@@ -194,7 +198,7 @@ class ImportForm(FormPage):
             return {}
         updates = self.answer(describe, self.notice, "warn")
         # A remedy must be in sight.
-        remedies = (self.maps, self.alike, self.keep_last, self.outputs_only)
+        remedies = (self.maps, self.only, self.alike, self.keep_last, self.outputs_only)
         if any(f"“{field.label}”" in updates[self.notice] for field in remedies):
             updates[self.tidying] = gr.update(open=True)
         return updates
