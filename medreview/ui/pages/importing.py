@@ -85,13 +85,10 @@ class ImportForm(FormPage):
         for row in _ROLE_ROWS:
             with gr.Row():
                 self.roles |= {role: choose(label, min_width=150) for role, label in row.items()}
-        with gr.Row():
-            self.into = choose("Add the scores to", "", min_width=260)
-            self.random = gr.Checkbox(
-                label="The rated outputs were drawn at random",
-                info="Only then is the whole run estimated.",
-                min_width=260,
-            )
+        self.into = choose("Add the scores to", "")
+        self.random = gr.Checkbox(
+            label="The rated outputs were drawn at random", info="Only then is the whole run estimated."
+        )
 
     def _lay_out_tidying(self) -> None:
         with gr.Row():
