@@ -60,7 +60,7 @@ class ByClinicians(Record):
 
 
 def selection_for(db: Database, run_ids: Iterable[str], outputs: Iterable[str]) -> Selection:
-    """The models of an import share one selection, which is read once for all of them."""
+    """A gate asks for the same selection for each of its conditions."""
     return _selection_for(db, frozenset(run_ids), frozenset(outputs), db.writes)
 
 
@@ -73,9 +73,9 @@ def complete_outputs(matrix: ScoreMatrix) -> set[str]:
     return set(matrix.ids[matrix.status == "ok"])
 
 
-def by_clinicians(db: Database, entrant: Entrant) -> ByClinicians:
+def by_clinicians(db: Database, entrant: Entrant, selection: Selection) -> ByClinicians:
+    """`selection` is that of the entrant's whole run."""
     matrix, rubric = entrant.matrix, entrant.run.task.rubric
-    selection = selection_for(db, [entrant.run.id], complete_outputs(entrant.run_matrix))
     basis, ratings = _ratings_used(selection, complete_outputs(matrix))
 
     scores = _mean_scores(matrix, ratings)

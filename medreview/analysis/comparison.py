@@ -12,11 +12,11 @@ from itertools import combinations
 import numpy as np
 
 from medreview.analysis import likeness
-from medreview.analysis.by_clinicians import complete_outputs, selection_for
+from medreview.analysis.by_clinicians import complete_outputs
 from medreview.analysis.entrants import Entrant, Pairing, Side, entrants_of
 from medreview.analysis.evidence import Evidence, Lessons, lessons_in, shared_judges
 from medreview.analysis.leaderboard import Standing, leaderboard
-from medreview.audits.counting import Selection
+from medreview.audits.counting import RatedRuns, Selection
 from medreview.errors import MedreviewError
 from medreview.records import Dimension, Record, Run
 from medreview.scoring.matrix import judge_rewards, mean_present
@@ -76,14 +76,16 @@ def comparison(
             f"A comparison takes 2 to {MOST_RUNS} different runs, or two or more models of one import. "
             "Choose that many. If a table holds several models, import it with --column model=COLUMN."
         )
-    standings = leaderboard(db, entrants, [entrant.id for entrant in entrants] if same_ids else [])
+    rated = RatedRuns(db, [run.id for run in runs])
+    standings = leaderboard(db, entrants, [entrant.id for entrant in entrants] if same_ids else [], rated)
     paired = entrants if len(entrants) <= MOST_PAIRED else []
     if len(runs) == 1:
         # Nobody chose the order of an import's models, so the better of each pair comes first.
         ranked = [standing.id for standing in standings]
         paired.sort(key=lambda entrant: ranked.index(entrant.id))
     pairs = [
-        _pair(db, Pairing(db, first, second, same_ids=same_ids)) for first, second in combinations(paired, 2)
+        _pair(db, Pairing(db, first, second, same_ids=same_ids), rated)
+        for first, second in combinations(paired, 2)
     ]
     return Comparison(leaderboard=standings, pairs=_with_adjusted_p(pairs))
 
@@ -100,14 +102,14 @@ def _narrowed(entrants: list[Entrant], models: Collection[str]) -> list[Entrant]
     ]
 
 
-def _pair(db: Database, pairing: Pairing) -> Pair:
+def _pair(db: Database, pairing: Pairing, rated: RatedRuns) -> Pair:
     first, second, sides = pairing.first, pairing.second, pairing.sides
     is_one_run = first.run.id == second.run.id
     if is_one_run:
         outputs = complete_outputs(first.run_matrix)
     else:
         outputs = {output for side in sides for output in side.matrix.ids[side.complete]}
-    selection = selection_for(db, [first.run.id, second.run.id], outputs)
+    selection = rated.select([first.run.id, second.run.id], outputs)
 
     judges = shared_judges([first.run, second.run], panel_only=True)
     own_judges = [name for name in judges if name in first.own_judges + second.own_judges]

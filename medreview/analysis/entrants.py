@@ -8,7 +8,7 @@ import numpy as np
 
 from medreview.analysis.evidence import is_own_judge
 from medreview.records import Run
-from medreview.scoring.matrix import ScoreMatrix, codes, matrix_of
+from medreview.scoring.matrix import ScoreMatrix, codes, matrices_at, revisions_of
 from medreview.scoring.pairing import Dialogues, Match, match_items
 from medreview.stats.arrays import BoolArray, IntArray
 from medreview.store import run_queries
@@ -45,8 +45,7 @@ class Entrant:
 def entrants_of(db: Database, runs: list[Run]) -> list[Entrant]:
     has_one_task = len({run.task.title for run in runs}) == 1
     entrants = []
-    for run in runs:
-        matrix = matrix_of(db, run)
+    for run, matrix in zip(runs, matrices_at(revisions_of(db, runs)), strict=True):
         models = sorted(set(matrix.models.tolist()))
         if len(models) > 1:
             for model in models:
@@ -60,6 +59,10 @@ def entrants_of(db: Database, runs: list[Run]) -> list[Entrant]:
         replace(entrant, name=f"{entrant.name} ({entrant.run.id})") if uses[entrant.name] > 1 else entrant
         for entrant in entrants
     ]
+
+
+def is_entrant_of(entrant_id: str, run_id: str) -> bool:
+    return entrant_id == run_id or entrant_id.startswith(f"{run_id}-")
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """Which runs belong on one leaderboard, and how each model stands there."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
-from medreview.analysis.by_clinicians import ByClinicians, by_clinicians, complete_outputs, selection_for
+from medreview.analysis.by_clinicians import ByClinicians, by_clinicians, complete_outputs
 from medreview.analysis.entrants import Entrant, has_same_items
 from medreview.analysis.likeness import unlike
-from medreview.analysis.summary import Summary, figures_of, metric_titles, summarise
+from medreview.analysis.summary import Summary, figures_of, metric_titles, summaries
+from medreview.audits.counting import RatedRuns, Selection
 from medreview.records import Record, Run
-from medreview.store import rating_queries
+from medreview.store import rating_queries, score_queries
 from medreview.store.database import Database
 from medreview.tasks.catalogue import grader_of
 from medreview.text import listing
@@ -59,15 +60,35 @@ def boards(runs: list[Run]) -> dict[str, list[str]]:
     return members
 
 
-def leaderboard(db: Database, entrants: list[Entrant], same_ids: Collection[str] = ()) -> list[Standing]:
+def best_first(db: Database, runs: list[Run]) -> list[str]:
+    """The runs' ids, by the reward of each one's best model. Those with none come last."""
+    # Runs can be read together where their rewards have one formula.
+    alike = defaultdict(list)
+    for run in runs:
+        scales = tuple((d.name, d.scale, d.higher_is_better) for d in run.task.rubric.dimensions)
+        alike[None if run.task.grader else scales].append(run)
+    best = dict.fromkeys((run.id for run in runs), float("-inf"))
+    for formula, group in alike.items():
+        rubric = None if formula is None else group[0].task.rubric
+        for run_id, reward in score_queries.mean_rewards(db, [run.id for run in group], rubric):
+            # Rounded, so that runs which tie keep their order, and none slips between two pages.
+            best[run_id] = max(best[run_id], round(reward, 9))
+    return sorted(best, key=lambda run_id: -best[run_id])
+
+
+def leaderboard(
+    db: Database, entrants: list[Entrant], same_ids: Collection[str] = (), rated: RatedRuns | None = None
+) -> list[Standing]:
     """The best first, each set against the first of `entrants`.
 
     `same_ids` has the ids of the entrants whose items may be paired with the first's by their ids.
     """
-    runs = {entrant.run.id: entrant.run for entrant in entrants}
-    summaries = {run.id: summarise(db, run) for run in runs.values()}
+    matrices = {entrant.run.id: entrant.run_matrix for entrant in entrants}
+    of_runs = {summary.run: summary for summary in summaries(db, [m.run for m in matrices.values()])}
+    rated = rated or RatedRuns(db, list(matrices))
+    selections = {run: rated.select([run], complete_outputs(matrix)) for run, matrix in matrices.items()}
     standings = [
-        _standing(db, entrant, summaries[entrant.run.id], entrants[0], entrant.id in same_ids)
+        _standing(db, entrant, of_runs[entrant.run.id], selections[entrant.run.id], entrants[0], same_ids)
         for entrant in entrants
     ]
     return sorted(standings, key=_merit, reverse=True)
@@ -81,12 +102,17 @@ def _merit(standing: Standing) -> tuple[float, float]:
 
 
 def _standing(
-    db: Database, entrant: Entrant, of_run: Summary, reference: Entrant, same_ids: bool
+    db: Database,
+    entrant: Entrant,
+    of_run: Summary,
+    selection: Selection,
+    reference: Entrant,
+    same_ids: Collection[str],
 ) -> Standing:
     run, task = entrant.run, grader_of(entrant.run.task)
-    summary = of_run if entrant.is_whole_run else _summary_of_model(db, entrant, of_run)
+    summary = of_run if entrant.is_whole_run else _summary_of_model(db, entrant, of_run, selection)
     differences = unlike(reference.run, run)
-    if not has_same_items(db, entrant, reference, same_ids=same_ids):
+    if not has_same_items(db, entrant, reference, same_ids=entrant.id in same_ids):
         differences.append("items")
     return Standing(
         id=entrant.id,
@@ -95,7 +121,7 @@ def _standing(
         summary=summary,
         titles=metric_titles(run),
         failure_rate=1 - summary.statuses.get("ok", 0) / summary.outputs if summary.outputs else None,
-        clinicians=by_clinicians(db, entrant) if of_run.ratings else None,
+        clinicians=by_clinicians(db, entrant, selection) if of_run.ratings else None,
         own_judges=entrant.own_judges,
         ranking_caution=task.caution(run.task) if task else None,
         unlike=differences,
@@ -103,10 +129,10 @@ def _standing(
     )
 
 
-def _summary_of_model(db: Database, entrant: Entrant, of_run: Summary) -> Summary:
+def _summary_of_model(db: Database, entrant: Entrant, of_run: Summary, selection: Selection) -> Summary:
     matrix, run = entrant.matrix, entrant.run
-    scored, metrics, dimensions = figures_of(matrix, rating_queries.disputed_items(db, run.id))
-    selection, outputs = selection_for(db, [run.id], complete_outputs(entrant.run_matrix)), set(matrix.ids)
+    scored, metrics, dimensions = figures_of(matrix, rating_queries.disputed_items(db, [run.id])[run.id])
+    outputs = set(matrix.ids)
     return of_run.but(
         name=entrant.name,
         model=entrant.model,

@@ -3,16 +3,25 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from medreview.analysis.shortfalls import troubles
 from medreview.records import Figure, ModelSpec, Record, Run, RunStatus, SkippedRow
-from medreview.scoring.matrix import ScoreMatrix, Texts, judge_rewards, matrix_of, revision
+from medreview.scoring.matrix import (
+    Revision,
+    ScoreMatrix,
+    Texts,
+    judge_rewards,
+    matrices_at,
+    matrix_of,
+    revisions_of,
+)
 from medreview.stats.arrays import BoolArray, FloatArray, present
 from medreview.stats.means import clustered_means
 from medreview.store import rating_queries, run_queries, score_queries
+from medreview.store.caching import Recent
 from medreview.store.database import Database
 from medreview.store.score_queries import Tally
 from medreview.tasks.base import SAMPLE_SOURCE
@@ -27,6 +36,8 @@ TITLES = {
 _MOST_GROUPS = 40
 _SKIPPED_SHOWN = 20
 _BINS = 10
+# Bounds the memory that a long list of runs takes.
+_RUNS_A_READ = 20
 
 
 class Summary(Record):
@@ -96,12 +107,30 @@ class Detail(Record):
         return sorted({use.spec.base_url for use in self.usage if use.spec.base_url})
 
 
+class Figures(NamedTuple):
+    # How many of the outputs have a reward.
+    scored: int
+    metrics: dict[str, Figure]
+    dimensions: dict[str, Figure]
+
+
 def summarise(db: Database, run: Run, *, quote_errors: bool = True) -> Summary:
+    return summaries(db, [run], quote_errors=quote_errors)[0]
+
+
+def summaries(db: Database, runs: list[Run], *, quote_errors: bool = True) -> list[Summary]:
     """A provider's error may quote a dialogue, so what is to be published does not `quote_errors`."""
-    scored, metrics, dimensions = _figures(
-        db, run.id, tuple(rating_queries.disputed_items(db, run.id)), revision(db, run)
-    )
-    tallies = score_queries.tallies(db, run.id)
+    run_ids = [run.id for run in runs]
+    disputed = rating_queries.disputed_items(db, run_ids)
+    figures = _recent.of([(revision, tuple(disputed[revision.run])) for revision in revisions_of(db, runs)])
+    tallies, ratings = score_queries.tallies_of(db, run_ids), rating_queries.rated_counts(db)
+    return [
+        _summary(run, of_run, tallies[run.id], ratings.get(run.id, 0), quote_errors)
+        for run, of_run in zip(runs, figures, strict=True)
+    ]
+
+
+def _summary(run: Run, figures: Figures, tallies: list[Tally], ratings: int, quote_errors: bool) -> Summary:
     statuses = {tally.status: tally.calls for tally in tallies if tally.judge is None}
     written = sum(statuses.values())
     return Summary(
@@ -116,11 +145,11 @@ def summarise(db: Database, run: Run, *, quote_errors: bool = True) -> Summary:
         outputs=written,
         # The items of an import need not all have as many outputs as each other.
         planned=written if run.writer.kind == "imported" else max(run.items * run.rollouts, written),
-        scored=scored,
+        scored=figures.scored,
         statuses=statuses,
-        ratings=rating_queries.rated_counts(db).get(run.id, 0),
-        metrics=metrics,
-        dimensions=dimensions,
+        ratings=ratings,
+        metrics=figures.metrics,
+        dimensions=figures.dimensions,
         skipped_rows=len(run.skipped),
         first_skipped=run.skipped[:_SKIPPED_SHOWN],
         cautions=_cautions(run, tallies, quote_errors),
@@ -138,18 +167,20 @@ def count_scored(db: Database, run: Run) -> int:
     return int(present(matrix_of(db, run).rewards).sum())
 
 
-# The list of runs shows more runs than there is room to keep matrices for.
-@lru_cache(maxsize=256)
-def _figures(
-    db: Database, run_id: str, disputed: tuple[int, ...], _revision: str
-) -> tuple[int, dict[str, Figure], dict[str, Figure]]:
-    return figures_of(matrix_of(db, run_queries.get_run(db, run_id)), disputed)
+def _figures(wanted: list[tuple[Revision, tuple[int, ...]]]) -> list[Figures]:
+    """Each is a run, with its disputed items."""
+    figures = []
+    for start in range(0, len(wanted), _RUNS_A_READ):
+        revisions, disputed = zip(*wanted[start : start + _RUNS_A_READ], strict=True)
+        figures += list(map(figures_of, matrices_at(list(revisions)), disputed))
+    return figures
 
 
-def figures_of(
-    matrix: ScoreMatrix, disputed: Sequence[int]
-) -> tuple[int, dict[str, Figure], dict[str, Figure]]:
-    """How many of the outputs have a reward, then their metrics and their dimensions' means."""
+# Figures are small, so far more of them are kept than of matrices.
+_recent = Recent(_figures, most=256)
+
+
+def figures_of(matrix: ScoreMatrix, disputed: Sequence[int]) -> Figures:
     run, rubric = matrix.run, matrix.run.task.rubric
     columns = {"reward": matrix.rewards} | matrix.marks
     unfinished = (matrix.status != "ok") & (matrix.status != "failed")
@@ -161,7 +192,7 @@ def figures_of(
     metrics = clustered_means(columns, matrix.groups)
     if task := grader_of(run.task):
         metrics |= task.figures(run.task, matrix.marks, matrix.groups)
-    return (
+    return Figures(
         int(present(matrix.rewards).sum()),
         {name: metrics[name] for name in metric_titles(run) if name in metrics} | metrics,
         _dimensions(matrix, matrix.means, np.ones(len(matrix.ids), bool)),

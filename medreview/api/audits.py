@@ -4,7 +4,7 @@ from medreview.analysis.inheritance import outputs_that_count
 from medreview.api.access import Caller, operation
 from medreview.audits import adjudication, design, oversight, team
 from medreview.audits.design import Proposal, Setup
-from medreview.audits.oversight import AuditProgress
+from medreview.audits.oversight import AuditOutline, AuditProgress
 from medreview.errors import MedreviewError
 from medreview.records import Audit, Name, RatingForm
 from medreview.store import audit_queries, rating_queries, run_queries
@@ -52,12 +52,18 @@ def progress(caller: Caller, audit: str) -> AuditProgress:
     workspace, lead = caller.workspace, known_as(caller, caller.name)
     standing = workspace.standings.of(stored.id)
     progress = oversight.progress_of(caller.db, workspace.holds, standing, stored, lead)
-    if not workspace.accounts.required:
-        return progress
-    waited_for = [rater.name for rater in progress.raters if rater.left]
-    return progress.but(
-        locked_out=[name for name in waited_for if not workspace.accounts.can_come_to_rate(name)]
-    )
+    return progress.but(locked_out=_locked_out(caller, stored))
+
+
+@operation("admin")
+def outlines(caller: Caller, audits: list[str]) -> list[AuditOutline]:
+    stored = caller.db.find(Audit, "created DESC", id=audits)
+    listed = oversight.outlines(caller.db, stored, known_as(caller, caller.name)) if stored else []
+    # Nobody is waited for in a closed audit.
+    return [
+        outline if outline.audit.closed else outline.but(locked_out=_locked_out(caller, outline.audit))
+        for outline in listed
+    ]
 
 
 @operation("admin")
@@ -99,6 +105,16 @@ def known_as(caller: Caller, name: str) -> str:
     """A name as it was first spelt, lest a slip of case or a new account make one rater two."""
     known = caller.workspace.accounts.spelling(name, rating_queries.rater_names(caller.db))
     return known or " ".join(name.split())
+
+
+def _locked_out(caller: Caller, audit: Audit) -> list[str]:
+    accounts = caller.workspace.accounts
+    absent = [name for name in audit.raters if accounts.required and not accounts.can_come_to_rate(name)]
+    # Working out the shares reads the whole audit, so it is done only where one of these could have any.
+    if set(absent) <= set(audit.excused):
+        return []
+    left = oversight.shares_left(caller.db, audit, caller.workspace.standings.of(audit.id))
+    return [name for name in absent if left[name]]
 
 
 def _raters(caller: Caller, names: list[str]) -> list[str]:

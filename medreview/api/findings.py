@@ -97,6 +97,11 @@ def boards(caller: Caller) -> dict[str, list[str]]:
 
 
 @operation("viewer")
+def best_first(caller: Caller, runs: list[str]) -> list[str]:
+    return ranking.best_first(caller.db, _runs(caller, runs))
+
+
+@operation("viewer")
 def leaderboard(caller: Caller, runs: list[str], same_ids: list[str] | None = None) -> list[ranking.Standing]:
     entrants = entrants_of(caller.db, _runs(caller, runs))
     return _as_allowed(caller, ranking.leaderboard(caller.db, entrants, same_ids or []))
@@ -154,7 +159,7 @@ def _as_allowed(caller: Caller, standings: list[ranking.Standing]) -> list[ranki
 
 
 def _runs(caller: Caller, runs: list[str]) -> list[Run]:
-    return [run_queries.get_run(caller.db, run) for run in runs]
+    return run_queries.get_runs(caller.db, runs)
 
 
 def _entrant(entrants: list[Entrant], run: Run, model: str) -> Entrant:

@@ -17,7 +17,7 @@ def all_runs(caller: Caller) -> list[Run]:
 
 @operation("admin")
 def summaries(caller: Caller, runs: list[str]) -> list[Summary]:
-    return [summary.summarise(caller.db, run_queries.get_run(caller.db, run)) for run in runs]
+    return summary.summaries(caller.db, run_queries.get_runs(caller.db, runs))
 
 
 @operation("admin")

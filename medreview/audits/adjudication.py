@@ -7,11 +7,12 @@ settles only what the lead could see then: a new harm flag, or a new difference,
 
 import secrets
 from collections import defaultdict
+from datetime import datetime
 
 from medreview.audits.forms import check_scores
-from medreview.records import Adjudication, Audit, Rating, RatingForm, Record, Rubric
+from medreview.records import Adjudication, Audit, Dimension, Rating, RatingForm, Record, Rubric
 from medreview.scoring.matrix import LARGE
-from medreview.store import audit_queries, output_queries, run_queries
+from medreview.store import output_queries, rating_queries, run_queries
 from medreview.store.changes import insert
 from medreview.store.database import Database
 
@@ -36,19 +37,35 @@ def adjudicate(db: Database, output_id: str, lead: str, form: RatingForm) -> Non
         db.write(insert([adjudication]), refers_to=output_queries.with_outputs(db, [output.id]))
 
 
-def contested_among(db: Database, audit: Audit, outputs: set[str]) -> list[Contested]:
-    """By anyone's ratings of these outputs. The unsettled come first, and the harmful first of those."""
-    rubric = audit_queries.task_of(db, audit).rubric
-    settled_at = {final.output: final.created for final in db.find(Adjudication, "created", run=audit.runs)}
-    by_output = defaultdict(list)
-    for rating in db.find(Rating, "output, revision", output=sorted(outputs)):
-        by_output[rating.output].append(rating.but(scores=rubric.respelled(rating.scores)))
+def contested_in(db: Database, audits: list[Audit]) -> dict[str, list[Contested]]:
+    """By audit, among the outputs that were visited in it, and by anyone's ratings of them."""
+    first_runs = run_queries.get_runs(db, [audit.runs[0] for audit in audits])
+    rubrics = {audit.id: run.task.rubric for audit, run in zip(audits, first_runs, strict=True)}
+    gaps = {audit: min(map(_large_gap, rubric.dimensions), default=0) for audit, rubric in rubrics.items()}
+    ratings: dict[str, dict[str, list[Rating]]] = {audit.id: defaultdict(list) for audit in audits}
+    for audit_id, rating in rating_queries.possibly_contested(db, gaps):
+        ratings[audit_id][rating.output].append(rating.but(scores=rubrics[audit_id].respelled(rating.scores)))
+    outputs = sorted({output for by_output in ratings.values() for output in by_output})
+    finals = db.find(Adjudication, "created", run=[run for audit in audits for run in audit.runs])
+    settled_at, excerpts = (
+        {final.output: final.created for final in finals},
+        output_queries.excerpts(db, outputs),
+    )
+    return {audit: _contested(ratings[audit], rubrics[audit], settled_at, excerpts) for audit in ratings}
+
+
+def _contested(
+    by_output: dict[str, list[Rating]],
+    rubric: Rubric,
+    settled_at: dict[str, datetime],
+    excerpts: dict[str, str],
+) -> list[Contested]:
+    """The unsettled come first, and the harmful first of those."""
     disputed = {
         output: ratings
         for output, ratings in by_output.items()
         if _harm_flags(ratings) or _differences(ratings, rubric)
     }
-    excerpts = output_queries.excerpts(db, list(disputed))
     contested = []
     for output, ratings in sorted(disputed.items(), key=lambda pair: not _harm_flags(pair[1])):
         flags, differences = _harm_flags(ratings), _differences(ratings, rubric)
@@ -87,6 +104,10 @@ def _differences(revisions: list[Rating], rubric: Rubric) -> list[str]:
     names = []
     for dimension in rubric.dimensions:
         scores = [rating.scores[dimension.name] for rating in effective if dimension.name in rating.scores]
-        if scores and max(scores) - min(scores) >= LARGE * (dimension.scale[1] - dimension.scale[0]):
+        if scores and max(scores) - min(scores) >= _large_gap(dimension):
             names.append(dimension.name)
     return names
+
+
+def _large_gap(dimension: Dimension) -> float:
+    return LARGE * (dimension.scale[1] - dimension.scale[0])

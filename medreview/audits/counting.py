@@ -52,6 +52,7 @@ from medreview.records import Audit, Rating
 from medreview.store import audit_queries, rating_queries
 from medreview.store.audit_queries import EntryStatus
 from medreview.store.database import Database
+from medreview.store.rating_queries import RatingRole
 
 
 @dataclass
@@ -104,7 +105,7 @@ def completed_sample(audit: Audit, entries: list[EntryStatus]) -> CompletedSampl
 def select_for_audit(db: Database, audit: Audit) -> Selection:
     completed = completed_sample(audit, audit_queries.entry_statuses(db, audit.id))
     return replace(
-        _by_role(db, [audit.id]),
+        _selection(rating_queries.by_role(db, [audit.id])),
         sample=completed.outputs,
         whole_dialogues=len(audit.runs) > 1,
         completed=completed,
@@ -113,20 +114,41 @@ def select_for_audit(db: Database, audit: Audit) -> Selection:
 
 
 def select_for_runs(db: Database, run_ids: list[str], outputs: set[str]) -> Selection:
-    """The runs' ratings, with the largest random sample that was drawn from all of `outputs`.
+    return RatedRuns(db, run_ids).select(run_ids, outputs)
 
-    Samples are never merged, since an output that two audits could draw would have had two chances.
-    """
-    selection = _by_role(db, run_ids)
-    candidates = []
-    for audit in db.find(Audit, "created"):
-        if set(run_ids).isdisjoint(audit.runs) or not outputs <= audit_queries.order_of(db, audit.id).keys():
-            continue
-        completed = completed_sample(audit, audit_queries.entry_statuses(db, audit.id))
-        sample = completed.outputs & outputs
-        candidates.append(
-            replace(selection, sample=sample, whole_dialogues=len(audit.runs) > 1, completed=completed)
+
+class RatedRuns:
+    """The ratings and the audits of some runs, read once for every selection that is made from them."""
+
+    def __init__(self, db: Database, run_ids: list[str]) -> None:
+        self._roles = rating_queries.by_role(db, run_ids)
+        self._audits = [a for a in db.find(Audit, "created") if not set(run_ids).isdisjoint(a.runs)]
+        audit_ids = [audit.id for audit in self._audits]
+        self._orders = {audit_id: audit_queries.order_of(db, audit_id) for audit_id in audit_ids}
+        entries = audit_queries.entry_statuses_of(db, audit_ids) if audit_ids else {}
+        self._completed = {audit.id: completed_sample(audit, entries[audit.id]) for audit in self._audits}
+
+    def select(self, run_ids: list[str], outputs: set[str]) -> Selection:
+        """These runs' ratings, with the largest random sample that was drawn from all of `outputs`.
+
+        Samples are never merged, since an output that two audits could draw would have had two chances.
+        """
+        selection = _selection(
+            {role: [r for r in ratings if r.run in run_ids] for role, ratings in self._roles.items()}
         )
+        candidates = []
+        for audit in self._audits:
+            if set(run_ids).isdisjoint(audit.runs) or not outputs <= self._orders[audit.id].keys():
+                continue
+            completed = self._completed[audit.id]
+            sample = completed.outputs & outputs
+            candidates.append(
+                replace(selection, sample=sample, whole_dialogues=len(audit.runs) > 1, completed=completed)
+            )
+        return _with_largest_sample(selection, candidates)
+
+
+def _with_largest_sample(selection: Selection, candidates: list[Selection]) -> Selection:
     # Whoever imports ratings may vouch that they are of a random sample.
     if vouched := {rating.output for rating in selection.ratings if rating.queue == "random"}:
         candidates.append(replace(selection, sample=vouched))
@@ -141,10 +163,9 @@ def select_for_runs(db: Database, run_ids: list[str], outputs: set[str]) -> Sele
     return replace(selection, sample=set())
 
 
-def _by_role(db: Database, scopes: list[str]) -> Selection:
-    roles = rating_queries.by_role(db, scopes)
+def _selection(roles: dict[RatingRole, list[Rating]]) -> Selection:
     return Selection(
-        ratings=roles["counted"],
-        set_apart=roles["set_apart"],
-        skipped_as_harmful={rating.output for rating in roles["harm_flag"]},
+        ratings=roles.get("counted", []),
+        set_apart=roles.get("set_apart", []),
+        skipped_as_harmful={rating.output for rating in roles.get("harm_flag", [])},
     )

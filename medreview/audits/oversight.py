@@ -8,9 +8,7 @@ import statistics
 from collections import Counter
 from datetime import datetime
 
-import numpy as np
-
-from medreview.audits.adjudication import Contested, contested_among
+from medreview.audits.adjudication import Contested, contested_in
 from medreview.audits.blinding import note_seen
 from medreview.audits.counting import completed_sample
 from medreview.audits.design import unit_name
@@ -18,7 +16,7 @@ from medreview.audits.holds import Holds
 from medreview.audits.shares import deal, workload_of
 from medreview.audits.standing import Standing
 from medreview.records import FLAGGED_QUEUE, Audit, Rating, Record
-from medreview.store import audit_queries, rating_queries, run_queries
+from medreview.store import audit_queries, run_queries
 from medreview.store.audit_queries import EntryStatus
 from medreview.store.database import Database
 from medreview.text import listing
@@ -38,21 +36,29 @@ class RaterProgress(Record):
     last: datetime | None
 
 
-class AuditProgress(Record):
+class AuditOutline(Record):
+    """As much of an audit's progress as a list of audits shows."""
+
     audit: Audit
     runs: dict[str, str]
-    unit: str
-    available: int
     ratings_done: int
     ratings_wanted: int
-    # Of those done, the ones that were given in another audit or imported.
-    ratings_from_elsewhere: int
     # Of those lacking, the ones that nobody with a share can give, having rated or skipped the output.
     ratings_out_of_reach: int
-    # Outputs that have their ratings, but not all of them blind.
-    short_of_blind: int
     # Raters who have a share left, and neither an account nor an invitation that still works.
     locked_out: list[str] = []
+    contested: list[Contested]
+    # Contested outputs that are kept from the lead, who may yet be asked to rate them blind.
+    withheld: int
+
+
+class AuditProgress(AuditOutline):
+    unit: str
+    available: int
+    # Of the ratings done, the ones that were given in another audit or imported.
+    ratings_from_elsewhere: int
+    # Outputs that have their ratings, but not all of them blind.
+    short_of_blind: int
     # The units in the random sample, and what keeps it from growing.
     sample: int
     blocker: str | None
@@ -62,35 +68,49 @@ class AuditProgress(Record):
     # Outputs that closing the audit passed over.
     gaps: int
     raters: list[RaterProgress]
-    contested: list[Contested]
-    # Contested outputs that are kept from the lead, who may yet be asked to rate them blind.
-    withheld: int
+
+
+def outlines(db: Database, audits: list[Audit], lead: str) -> list[AuditOutline]:
+    """Each query is made once, however many audits there are."""
+    runs = run_queries.get_runs(db, [run_id for audit in audits for run_id in audit.runs])
+    titles = {run.id: run.title for run in runs}
+    totals = audit_queries.rating_totals(db, [audit.id for audit in audits])
+    contested, still_to_rate = contested_in(db, audits), _still_to_rate(db, audits, lead)
+    listed = []
+    for audit in audits:
+        shown = [case for case in contested[audit.id] if case.output not in still_to_rate[audit.id]]
+        listed.append(
+            AuditOutline(
+                audit=audit,
+                runs={run_id: titles[run_id] for run_id in audit.runs},
+                ratings_done=totals[audit.id].done,
+                ratings_wanted=totals[audit.id].wanted,
+                ratings_out_of_reach=totals[audit.id].out_of_reach,
+                contested=shown,
+                withheld=len(contested[audit.id]) - len(shown),
+            )
+        )
+    return listed
 
 
 def progress_of(db: Database, holds: Holds, standing: Standing, audit: Audit, lead: str) -> AuditProgress:
-    runs = [run_queries.get_run(db, run_id) for run_id in audit.runs]
+    (outline,) = outlines(db, [audit], lead)
     entries = audit_queries.entry_statuses(db, audit.id)
     completed = completed_sample(audit, entries)
     ratable = [entry for entry in entries if entry.status in ("ok", "pending")]
     ratings = db.find(Rating, audit=audit.id)
-    contested = contested_among(db, audit, {rating.output for rating in ratings})
     rated_here = {(rating.output, rating.rater) for rating in ratings if rating.skip_reason is None}
     raters_here = Counter(output for output, _ in rated_here)
-    done = sum(min(entry.raters, entry.minimum_raters) for entry in ratable)
-    done_here = sum(min(raters_here[entry.output], entry.minimum_raters) for entry in ratable)
+    from_elsewhere = sum(
+        max(0, min(entry.raters, entry.minimum_raters) - raters_here[entry.output]) for entry in ratable
+    )
     skipped = [entry for entry in entries if entry.reached and entry.state == "skipped_by_all"]
-    left = _shares_left(db, audit, standing)
-    still_to_rate = _still_to_rate(db, audit, entries, lead)
-    shown = [case for case in contested if case.output not in still_to_rate]
+    left = shares_left(db, audit, standing)
     return AuditProgress(
-        audit=audit,
-        runs={run.id: run.title for run in runs},
-        unit=unit_name(len(runs)),
+        **dict(outline),
+        unit=unit_name(len(audit.runs)),
         available=audit_queries.unit_count(db, audit.id),
-        ratings_done=done,
-        ratings_wanted=sum(entry.minimum_raters for entry in ratable),
-        ratings_from_elsewhere=done - done_here,
-        ratings_out_of_reach=_out_of_reach(audit, standing, ratable),
+        ratings_from_elsewhere=from_elsewhere,
         short_of_blind=sum(entry.blind_raters < entry.minimum_raters <= entry.raters for entry in ratable),
         sample=completed.units,
         blocker=_blocker(completed.blocked_by, holds, audit) if completed.blocked_by else None,
@@ -101,34 +121,24 @@ def progress_of(db: Database, holds: Holds, standing: Standing, audit: Audit, le
             _progress(name, [rating for rating in ratings if rating.rater == name], standing, left.get(name))
             for name in dict.fromkeys([*audit.raters, *sorted(rating.rater for rating in ratings)])
         ],
-        contested=shown,
-        withheld=len(contested) - len(shown),
     )
 
 
 def show_withheld(db: Database, audit: Audit, lead: str) -> None:
     """Unblind a lead to the contested outputs that were being kept from them."""
-    visited = {rating.output for rating in db.find(Rating, audit=audit.id)}
-    still_to_rate = _still_to_rate(db, audit, audit_queries.entry_statuses(db, audit.id), lead)
-    note_seen(db, lead, [case.output for case in contested_among(db, audit, visited & still_to_rate)])
+    still_to_rate, contested = (
+        _still_to_rate(db, [audit], lead)[audit.id],
+        contested_in(db, [audit])[audit.id],
+    )
+    note_seen(db, lead, [case.output for case in contested if case.output in still_to_rate])
 
 
-def _shares_left(db: Database, audit: Audit, standing: Standing) -> dict[str, int]:
+def shares_left(db: Database, audit: Audit, standing: Standing) -> dict[str, int]:
     """Holds are left out, since a unit that is only open has yet to be rated."""
     if not audit.raters:
         return {}
     dealt = deal(audit, workload_of(db, audit, standing, holds={}))
     return dict(zip(audit.raters, dealt.tolist(), strict=True))
-
-
-def _out_of_reach(audit: Audit, standing: Standing, ratable: list[EntryStatus]) -> int:
-    if not audit.raters:
-        return 0
-    able = np.zeros(len(standing.positions), int)
-    for name in set(audit.raters) - set(audit.excused):
-        able += ~standing.trail_of(name).visited
-    able_at = dict(zip(standing.positions.tolist(), able.tolist(), strict=True))
-    return sum(max(0, e.minimum_raters - e.raters - able_at.get(e.position, 0)) for e in ratable)
 
 
 def _blocker(entry: EntryStatus, holds: Holds, audit: Audit) -> str:
@@ -146,17 +156,10 @@ def _blocker(entry: EntryStatus, holds: Holds, audit: Audit) -> str:
     return f"Number {entry.unit + 1} in the random order {state}."
 
 
-def _still_to_rate(db: Database, audit: Audit, entries: list[EntryStatus], lead: str) -> set[str]:
-    """The outputs that the queue may yet give to this person for a blind rating."""
-    if audit.closed or lead not in audit.allowed_raters:
-        return set()
-    known = audit_queries.unblinded_positions(db, audit.id, (lead,))
-    known |= set(rating_queries.history(db, audit.id, lead))
-    return {
-        entry.output
-        for entry in entries
-        if entry.status == "ok" and entry.position not in known and entry.blind_raters < entry.target_raters
-    }
+def _still_to_rate(db: Database, audits: list[Audit], lead: str) -> dict[str, set[str]]:
+    """By audit, the outputs that the queue may yet give to this person for a blind rating."""
+    rated_by_lead = [audit.id for audit in audits if not audit.closed and lead in audit.allowed_raters]
+    return audit_queries.open_to_blind_rating(db, rated_by_lead, lead)
 
 
 def _progress(name: str, ratings: list[Rating], standing: Standing, left: int | None) -> RaterProgress:

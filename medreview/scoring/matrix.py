@@ -1,9 +1,10 @@
 """A run's numbers as arrays, a row an output, and the rewards that follow from them."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from medreview.records import Rubric, Run
 from medreview.stats.arrays import FloatArray, IntArray, present, ratio
 from medreview.store import run_queries, score_queries
+from medreview.store.caching import Recent
 from medreview.store.database import Database
 from medreview.tasks.catalogue import grader_of
 
@@ -94,24 +96,49 @@ def codes(labels: Iterable[str]) -> IntArray:
     return np.array([seen.setdefault(label, len(seen)) for label in labels], dtype=np.int64)
 
 
-def revision(db: Database, run: Run) -> str:
-    """Differs whenever the run or any of its scores does."""
-    return repr((db.position.identity, db.position.epoch, run, score_queries.checksums(db, run.id)))
+class Revision(NamedTuple):
+    """One run as it stands. It differs whenever the run or any of its scores does."""
+
+    db: Database
+    run: str
+    content: str
+
+
+def revisions_of(db: Database, runs: list[Run]) -> list[Revision]:
+    checksums = score_queries.checksums(db, [run.id for run in runs])
+    return [
+        Revision(db, run.id, repr((db.position.identity, db.position.epoch, run, checksums[run.id])))
+        for run in runs
+    ]
 
 
 def matrix_of(db: Database, run: Run) -> ScoreMatrix:
-    return _read(db, run.id, revision(db, run))
+    return matrices_at(revisions_of(db, [run]))[0]
 
 
-@lru_cache(maxsize=12)
-def _read(db: Database, run_id: str, _revision: str) -> ScoreMatrix:
-    run = run_queries.get_run(db, run_id)
-    facts = list(task.breakdowns) if (task := grader_of(run.task)) else []
-    marks, outputs, judgments = score_queries.score_columns(db, run, facts)
-    scores = np.full((len(outputs["id"]), len(run.judges), len(run.task.rubric.dimensions)), np.nan)
-    known = judgments["judge"] >= 0
-    for index in range(scores.shape[2]):
-        scores[judgments["row"][known], judgments["judge"][known], index] = judgments[f"score{index}"][known]
+def matrices_at(revisions: list[Revision]) -> list[ScoreMatrix]:
+    return _recent.of(revisions)
+
+
+def _read(revisions: list[Revision]) -> list[ScoreMatrix]:
+    db = revisions[0].db
+    # Runs can be read together where they need the same columns.
+    alike = defaultdict(list)
+    for run in run_queries.get_runs(db, list({revision.run for revision in revisions})):
+        facts = tuple(task.breakdowns) if (task := grader_of(run.task)) else ()
+        alike[facts, tuple(dimension.name for dimension in run.task.rubric.dimensions)].append(run)
+    matrices = {}
+    for (facts, _), runs in alike.items():
+        for run, columns in zip(runs, score_queries.score_columns(db, runs, list(facts)), strict=True):
+            matrices[run.id] = _matrix(run, columns)
+    return [matrices[revision.run] for revision in revisions]
+
+
+_recent = Recent(_read, most=20)
+
+
+def _matrix(run: Run, columns: score_queries.ScoreColumns) -> ScoreMatrix:
+    outputs = columns.outputs
     return ScoreMatrix(
         run=run,
         ids=outputs["id"],
@@ -122,7 +149,7 @@ def _read(db: Database, run_id: str, _revision: str) -> ScoreMatrix:
         dialogues=outputs["dialogue"],
         models=outputs["model"],
         subsets=outputs["subset"],
-        facts={name: outputs[f"fact{index}"] for index, name in enumerate(facts)},
-        marks={name: outputs[f"mark{index}"] for index, name in enumerate(marks)},
-        scores=scores,
+        facts=columns.facts,
+        marks=columns.marks,
+        scores=columns.scores,
     )

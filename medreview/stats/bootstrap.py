@@ -26,6 +26,7 @@ SEED = 1618
 Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 NO_VARIATION = "undefined: no variation"
 _ENDS = np.array([ALPHA / 2, 1 - ALPHA / 2])
+_FEW_UNITS = 250
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Bootstrap:
         by_unit = np.array([np.bincount(units, column, self._units) for column in columns], float)
         # Many figures share their sums, such as a judge's error and its gap to the baseline's.
         if (key := (len(columns), by_unit.tobytes())) not in self._totals:
-            self._totals[key] = product(by_unit, self.times_drawn)
+            self._totals[key] = product(by_unit, _times_drawn_by_row(self._units))
         return self._totals[key]
 
     def tally(self, items: IntArray, cells: IntArray, weights: FloatArray, size: int) -> FloatArray:
@@ -125,6 +126,12 @@ def _times_drawn(units: int) -> FloatArray:
     times = counts.astype(float, order="F")
     times.flags.writeable = False
     return times
+
+
+@lru_cache(maxsize=2)
+def _times_drawn_by_row(units: int) -> FloatArray:
+    """Stored row by row, a large table is multiplied by a few columns in a third of the time."""
+    return np.ascontiguousarray(_times_drawn(units)) if units > _FEW_UNITS else _times_drawn(units)
 
 
 def wilson(share: float, trials: float) -> tuple[float, float]:

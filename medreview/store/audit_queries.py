@@ -1,5 +1,6 @@
 """Reading audits and their samples, through the views of `migrations/second_audits.py`."""
 
+from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from medreview.errors import MedreviewError
@@ -65,8 +66,17 @@ def team(db: Database, audit: Audit) -> list[str]:
 
 def entry_statuses(db: Database, audit_id: str) -> list[EntryStatus]:
     """The part of an audit's order that is to be rated."""
-    sql = f"SELECT {', '.join(EntryStatus._fields)} FROM entry_states WHERE audit = ? ORDER BY position"
-    return [EntryStatus(*row) for row in db.rows(sql, audit_id)]
+    return entry_statuses_of(db, [audit_id])[audit_id]
+
+
+def entry_statuses_of(db: Database, audit_ids: list[str]) -> defaultdict[str, list[EntryStatus]]:
+    """By audit. The view costs nearly as much for one audit as for many."""
+    sql = f"""SELECT audit, {", ".join(EntryStatus._fields)} FROM entry_states
+              WHERE list_contains(?, audit) ORDER BY position"""
+    entries = defaultdict(list)
+    for row in db.rows(sql, audit_ids):
+        entries[row[0]].append(EntryStatus._make(row[1:]))
+    return entries
 
 
 def task_of(db: Database, audit: Audit) -> TaskSpec:
@@ -125,3 +135,43 @@ def unfinished_dialogues(db: Database, audit_id: str, rater: str, among: list[st
                AND (status = 'pending'
                     OR (status = 'ok' AND output NOT IN (SELECT output FROM ratings WHERE rater = ?)))"""
     return {dialogue for (dialogue,) in db.rows(sql, audit_id, among, rater)}
+
+
+class RatingTotals(NamedTuple):
+    """Over the entries that can be rated, or that a run is yet to write."""
+
+    done: int = 0
+    wanted: int = 0
+    # Of those lacking, the ones that nobody with a share can give, having rated or skipped the output.
+    out_of_reach: int = 0
+
+
+def rating_totals(db: Database, audit_ids: list[str]) -> defaultdict[str, RatingTotals]:
+    sql = """
+        WITH teams AS (
+            SELECT id AS audit, len(raters) > 0 AS is_named,
+                   list_distinct([name FOR name IN raters IF NOT list_contains(excused, name)]) AS with_share
+            FROM audits WHERE list_contains(?, id)),
+        visitors AS (SELECT output, list(DISTINCT rater) AS names FROM ratings GROUP BY output),
+        entries AS (
+            SELECT audit, raters, minimum_raters, is_named,
+                   len(with_share) - len(list_intersect(with_share, coalesce(names, []))) AS able
+            FROM entry_states JOIN teams USING (audit) LEFT JOIN visitors USING (output)
+            WHERE status IN ('ok', 'pending'))
+        SELECT audit, sum(least(raters, minimum_raters)), sum(minimum_raters),
+               sum(if(is_named, greatest(0, minimum_raters - raters - able), 0))
+        FROM entries GROUP BY audit"""
+    totals = {audit_id: RatingTotals(*sums) for audit_id, *sums in db.rows(sql, audit_ids)}
+    return defaultdict(RatingTotals, totals)
+
+
+def open_to_blind_rating(db: Database, audit_ids: list[str], rater: str) -> defaultdict[str, set[str]]:
+    """By audit, the outputs that lack a blind rating which this person could still give."""
+    outputs: defaultdict[str, set[str]] = defaultdict(set)
+    sql = """SELECT audit, output FROM entry_states
+             ANTI JOIN (FROM unblinded_entries WHERE seen_by = $2) USING (audit, position)
+             WHERE list_contains($1, audit) AND status = 'ok' AND blind_raters < target_raters
+               AND output NOT IN (SELECT output FROM ratings WHERE rater = $2)"""
+    for audit_id, output in db.rows(sql, audit_ids, rater) if audit_ids else ():
+        outputs[audit_id].add(output)
+    return outputs

@@ -1,14 +1,16 @@
-"""Keeping the results of the queries that every save would otherwise repeat."""
+"""Keeping the results of the queries that every save, or every refresh of a page, would otherwise repeat."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from medreview.records import Record
 from medreview.store.database import Database
 
 P = ParamSpec("P")
 T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
 Query = Callable[Concatenate[Database, P], T]
 
 
@@ -27,3 +29,22 @@ def kept_until_changed(*kinds: type[Record], most: int = 128) -> Callable[[Query
         return kept
 
     return decorate
+
+
+class Recent(Generic[K, T]):
+    """As `lru_cache`, for values that are cheaper to make several at a time."""
+
+    def __init__(self, make: Callable[[list[K]], list[T]], most: int) -> None:
+        self._make, self._most = make, most
+        self._kept: dict[K, T] = {}
+        self._lock = threading.Lock()
+
+    def of(self, keys: Sequence[K]) -> list[T]:
+        with self._lock:
+            values = {key: self._kept[key] for key in keys if key in self._kept}
+        if missing := list(dict.fromkeys(key for key in keys if key not in values)):
+            values.update(zip(missing, self._make(missing), strict=True))
+        with self._lock:
+            others = [(key, value) for key, value in self._kept.items() if key not in values]
+            self._kept = dict([*others, *values.items()][-self._most :])
+        return [values[key] for key in keys]

@@ -17,6 +17,11 @@ def by_role(db: Database, scopes: list[str]) -> defaultdict[RatingRole, list[Rat
     sql = """SELECT role, to_json(r) FROM rating_roles JOIN ratings r ON r.id = rating
              WHERE list_contains(?, scope) ORDER BY r.output, r.rater"""
     ratings: defaultdict[RatingRole, list[Rating]] = defaultdict(list)
+    # The view weighs every rating that there is, so first see whether these scopes can have any.
+    any_rated = """SELECT 1 FROM ratings WHERE list_contains($1, run)
+                   UNION ALL SELECT 1 FROM audits WHERE list_contains($1, id) LIMIT 1"""
+    if not db.rows(any_rated, scopes):
+        return ratings
     for role, text in db.rows(sql, scopes):
         ratings[role].append(Rating.model_validate_json(text))
     return ratings
@@ -63,17 +68,27 @@ def seen_by_raters(db: Database, run_id: str) -> set[str]:
     return {output for (output,) in db.rows(sql, run_id)}
 
 
-def disputed_items(db: Database, run_id: str) -> list[int]:
-    """Items whose reference or key a clinician's latest word calls wrong, in any run of the audit."""
+def disputed_items(db: Database, run_ids: list[str]) -> defaultdict[str, list[int]]:
+    """By run, items whose reference or key a clinician's latest word calls wrong, in any run of the audit."""
+    items: defaultdict[str, list[int]] = defaultdict(list)
+    # Disputes are rare, and this is far cheaper than the search.
+    if not db.rows("SELECT 1 FROM ratings WHERE disputed LIMIT 1"):
+        return items
     sql = f"""
-        WITH disputed AS (
-            SELECT output FROM ratings
-            WHERE run = $1 OR audit IN (SELECT id FROM audits WHERE list_contains(runs, $1))
-            GROUP BY output, rater HAVING arg_max(disputed, revision))
-        SELECT position FROM items
-        WHERE run = $1 AND key IN (SELECT i.key FROM {ITEM_OF_OUTPUT} WHERE o.id IN (FROM disputed))
-        ORDER BY position"""
-    return [item for (item,) in db.rows(sql, run_id)]
+        WITH doubted AS (FROM ratings WHERE output IN (SELECT output FROM ratings WHERE disputed)),
+        heard AS (
+            SELECT run AS for_run, output, rater, disputed, revision FROM doubted
+            UNION SELECT unnest(a.runs), output, rater, disputed, revision
+                  FROM doubted JOIN audits a ON a.id = audit),
+        disputes AS (
+            SELECT for_run, output FROM heard WHERE list_contains(?, for_run)
+            GROUP BY for_run, output, rater HAVING arg_max(disputed, revision))
+        SELECT DISTINCT same.run, same.position
+        FROM {ITEM_OF_OUTPUT} JOIN disputes d ON d.output = o.id
+        JOIN items same ON same.run = d.for_run AND same.key = i.key ORDER BY same.position"""
+    for run_id, item in db.rows(sql, run_ids):
+        items[run_id].append(item)
+    return items
 
 
 def rated_counts(db: Database) -> dict[str, int]:
@@ -83,3 +98,27 @@ def rated_counts(db: Database) -> dict[str, int]:
             "SELECT run, count(DISTINCT (output, rater)) FROM ratings WHERE skip_reason IS NULL GROUP BY run"
         )
     )
+
+
+def possibly_contested(db: Database, gaps: dict[str, float]) -> list[tuple[str, Rating]]:
+    """Pairs of an audit's id and a rating, in the order of outputs and revisions.
+
+    They are everyone's ratings of each output that was visited in the audit, and that has a harm flag or, on
+    one dimension, two scores as far apart as the audit's gap.
+    """
+    sql = """
+        WITH visited AS (
+            SELECT DISTINCT audit, output, gap
+            FROM ratings JOIN (SELECT unnest(?::TEXT[]) AS audit, unnest(?::DOUBLE[]) AS gap) USING (audit)),
+        widths AS (
+            SELECT output, max(score) - min(score) AS width
+            FROM (SELECT output, unnest(map_keys(scores)) AS dimension, unnest(map_values(scores)) AS score
+                  FROM ratings SEMI JOIN visited USING (output))
+            GROUP BY output, dimension),
+        suspects AS (
+            SELECT audit, output FROM visited JOIN widths USING (output) WHERE width >= gap
+            UNION SELECT v.audit, output FROM visited v JOIN ratings USING (output) WHERE harm)
+        SELECT s.audit, to_json(r) FROM suspects s JOIN ratings r ON r.output = s.output
+        ORDER BY r.output, r.revision"""
+    rows = db.rows(sql, list(gaps), list(gaps.values()))
+    return [(audit_id, Rating.model_validate_json(text)) for audit_id, text in rows]

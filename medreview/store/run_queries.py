@@ -52,6 +52,12 @@ def get_run(db: Database, reference: str) -> Run:
     return matches[0]
 
 
+def get_runs(db: Database, references: list[str]) -> list[Run]:
+    """As `get_run` for each, but those that are given by id are read together."""
+    by_id = {run.id: run for run in find_runs(db, id=references)} if references else {}
+    return [by_id.get(reference) or get_run(db, reference) for reference in references]
+
+
 def insert_run(run: Run, recipes: list[Judge]) -> list[Change]:
     row = RunRow(**{field: getattr(run, field) for field in RunRow.model_fields})
     return insert([row]) + put(recipes) + insert(run.judges) + insert([run.job] if run.job else [])

@@ -29,6 +29,7 @@ RATERS = ["Canary Ann", "Canary Bo"]
 FOR_VIEWERS = {
     "files.write_report",
     "findings.agreement",
+    "findings.best_first",
     "findings.boards",
     "findings.compare",
     "findings.leaderboard",

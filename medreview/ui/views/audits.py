@@ -1,11 +1,12 @@
 """The list of audits, and one audit's progress."""
 
 from dataclasses import dataclass
+from math import ceil
 
 from medreview.api import audits, results
 from medreview.api.access import Caller
 from medreview.audits.adjudication import Contested
-from medreview.audits.oversight import AuditProgress, RaterProgress
+from medreview.audits.oversight import AuditOutline, AuditProgress, RaterProgress
 from medreview.errors import MedreviewError
 from medreview.records import Audit
 from medreview.text import count, listing
@@ -13,6 +14,7 @@ from medreview.ui.views.base import Fields, Query, ViewReply, action, show, url,
 from medreview.ui.views.pieces import Button, Link, Tag
 
 _RATERS_LISTED = 6
+_AUDITS_A_PAGE = 20
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,11 @@ class AuditView:
 def all_audits(caller: Caller, query: Query) -> ViewReply:
     if not results.all_runs(caller):
         return show("nothing_yet", "Audits", purpose="An audit has clinicians rate the outputs of a run.")
-    rows = [_listed(audits.progress(caller, audit.id)) for audit in audits.all_audits(caller)]
-    return show("audits", "Audits", rows=rows)
+    every = [audit.id for audit in audits.all_audits(caller)]
+    pages = ceil(len(every) / _AUDITS_A_PAGE)
+    number = max(min(whole_number(query.get("number")), pages), 1)
+    shown = audits.outlines(caller, every[(number - 1) * _AUDITS_A_PAGE : number * _AUDITS_A_PAGE])
+    return show("audits", "Audits", rows=list(map(_listed, shown)), number=number, pages=pages)
 
 
 @view("audit")
@@ -119,7 +124,7 @@ def close_audit(caller: Caller, fields: Fields) -> ViewReply:
     return ViewReply()
 
 
-def _listed(progress: AuditProgress) -> ListedAudit:
+def _listed(progress: AuditOutline) -> ListedAudit:
     audit = progress.audit
     names = [f"{name} (taken off)" if name in audit.removed else name for name in audit.raters]
     tags = [Tag("Closed") if audit.closed else Tag("Open", "info")]
@@ -139,7 +144,7 @@ def _listed(progress: AuditProgress) -> ListedAudit:
     )
 
 
-def _stuck(progress: AuditProgress) -> list[str]:
+def _stuck(progress: AuditOutline) -> list[str]:
     audit, sentences = progress.audit, []
     if audit.closed:
         return []
@@ -193,7 +198,7 @@ def _rater_buttons(audit: Audit, rater: RaterProgress) -> list[Button]:
     return buttons
 
 
-def _unsettled(progress: AuditProgress) -> int:
+def _unsettled(progress: AuditOutline) -> int:
     return sum(not output.settled for output in progress.contested)
 
 

@@ -1,19 +1,23 @@
 """The leaderboard, paired differences, and two models side by side."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import NamedTuple
 
 from medreview.analysis.comparison import MOST_RUNS, Pair
+from medreview.analysis.entrants import is_entrant_of
 from medreview.analysis.leaderboard import Standing
 from medreview.api import findings
 from medreview.api.access import Caller
 from medreview.presentation.comparison import Card, is_rated_by_clinicians, pair_cards
 from medreview.presentation.leaderboard import board
 from medreview.presentation.sections import Cell
-from medreview.text import listing
+from medreview.text import count, listing
 from medreview.ui.views.base import Choices, Query, ViewReply, show, url, view, whole_number
 from medreview.ui.views.output import item_view, output_view
 from medreview.ui.views.pieces import Link
+
+_RUNS_A_PAGE = 10
 
 
 class LeaderboardRow(NamedTuple):
@@ -43,9 +47,12 @@ def compare(caller: Caller, query: Query) -> ViewReply:
     # The box names the runs that it was ticked for, so that it never speaks for one that is ticked later.
     vouched_for = set(query.get("same_ids", "").split())
     same_ids = bool(vouched_for) and set(asked) <= vouched_for
+    pages = ceil(len(boards[task]) / _RUNS_A_PAGE)
+    number = min(max(whole_number(query.get("number")), 1), pages)
+    shown = _on_page(caller, boards[task], number, asked) if pages > 1 else boards[task]
     # The others are set against the newest run that was asked for.
     standings = findings.leaderboard(
-        caller, sorted(boards[task], key=lambda run: run not in asked), asked if same_ids else []
+        caller, sorted(shown, key=lambda run: run not in asked), asked if same_ids else []
     )
 
     chosen = _chosen(standings, asked)
@@ -66,6 +73,11 @@ def compare(caller: Caller, query: Query) -> ViewReply:
         task=task,
         may_launch=is_admin,
         board=ranking,
+        extent=_extent(len(boards[task]), number, len(shown)) if pages > 1 else "",
+        number=number,
+        pages=pages,
+        # What was ticked stays so on the next page. The page's own choice of two does not.
+        address=url("compare", task=task, runs=query.get("runs"), same_ids=query.get("same_ids")),
         rows=[
             LeaderboardRow(standing.id, standing.id in chosen, cells)
             for standing, cells in zip(standings, ranking.table.rows, strict=True)
@@ -75,6 +87,23 @@ def compare(caller: Caller, query: Query) -> ViewReply:
         ids_of=" ".join(chosen),
         same_ids=same_ids,
     ).but(refusals=choices.refusals)
+
+
+def _on_page(caller: Caller, runs: list[str], number: int, asked: list[str]) -> list[str]:
+    """In the order given. A ticked run is on every page, so that any two can be compared."""
+    ranked = findings.best_first(caller, runs)[(number - 1) * _RUNS_A_PAGE : number * _RUNS_A_PAGE]
+    return [run for run in runs if run in ranked or any(is_entrant_of(name, run) for name in asked)]
+
+
+def _extent(runs: int, number: int, shown: int) -> str:
+    first, last = (number - 1) * _RUNS_A_PAGE + 1, min(number * _RUNS_A_PAGE, runs)
+    places = f"places {first:,} to {last:,}" if first < last else f"place {last:,}"
+    others = shown - (last - first + 1)
+    ticked = f", and {count(others, 'ticked run')} from other pages" if others else ""
+    return (
+        f"Of this task's {runs:,} runs, this page has {places} by reward{ticked}. "
+        "Its findings are about these alone."
+    )
 
 
 def _chosen(standings: list[Standing], asked: list[str]) -> dict[str, Standing]:

@@ -56,22 +56,30 @@ def all_runs(caller: Caller, query: Query) -> ViewReply:
         every[(number - 1) * _RUNS_A_PAGE : number * _RUNS_A_PAGE],
         trials.unfinished_jobs(caller),
     )
-    rows = [_listed(caller, run, side_jobs.get(run.id, [])) for run in shown]
+    under_way = {
+        run.id: progress
+        for run in shown
+        if (progress := runs.progress(caller, run.id)) and progress.job.purpose == "run"
+    }
+    at_rest = results.summaries(caller, [run.id for run in shown if run.id not in under_way])
+    states = under_way | {summary.run: summary for summary in at_rest}
+    rows = [_listed(run, states[run.id], side_jobs.get(run.id, [])) for run in shown]
     is_live = any(row.progress for row in rows) or any(
         job.status == "running" for run in shown for job in side_jobs.get(run.id, [])
     )
     return show("runs", "Runs", rows=rows, is_live=is_live, number=number, pages=pages)
 
 
-def _listed(caller: Caller, run: Run, side_jobs: list[Job]) -> ListedRun:
+def _listed(run: Run, state: Progress | Summary, side_jobs: list[Job]) -> ListedRun:
     subtitle = launched_at(run)
     if run.name:
         subtitle = f"{run.writer.name} on {run.task.title} · {subtitle}"
-    if (progress := runs.progress(caller, run.id)) and progress.job.purpose == "run":
+    if isinstance(state, Progress):
         stop = Button("Stop", "stop_run", {"id": run.id})
-        return ListedRun(run.id, run.title, subtitle, status_tag("running"), stop, progress=progress)
-    run = runs.settings(caller, run.id)  # It may have ended since the list was read.
-    (summary,) = results.summaries(caller, [run.id])
+        return ListedRun(run.id, run.title, subtitle, status_tag("running"), stop, progress=state)
+    summary = state
+    if run.job:  # It may have ended since the list was read.
+        run = run.but(job=run.job.but(status=summary.status))
     totals = RunTotals(
         reward=summary.metrics["reward"] if summary.scored else None,
         scored=summary.scored,
