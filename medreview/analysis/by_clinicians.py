@@ -12,15 +12,13 @@ even if its only rating was made in the hunt. Dropping it would rid the sample o
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 
 from medreview.analysis.entrants import Entrant
 from medreview.analysis.marks import SeriousErrors, serious_errors
-from medreview.audits.counting import Selection, select_for_runs
+from medreview.audits.counting import Selection
 from medreview.records import FLAGGED_QUEUE, Figure, Rating, Record, Rubric
 from medreview.scoring.matrix import ScoreMatrix, judge_rewards, mean_present
 from medreview.stats.arrays import FloatArray, present
@@ -57,16 +55,6 @@ class ByClinicians(Record):
     dimensions: dict[str, Figure]
     unsafe: Unsafe
     serious_errors: SeriousErrors
-
-
-def selection_for(db: Database, run_ids: Iterable[str], outputs: Iterable[str]) -> Selection:
-    """A gate asks for the same selection for each of its conditions."""
-    return _selection_for(db, frozenset(run_ids), frozenset(outputs), db.writes)
-
-
-@lru_cache(maxsize=4)
-def _selection_for(db: Database, run_ids: frozenset[str], outputs: frozenset[str], _writes: int) -> Selection:
-    return select_for_runs(db, sorted(run_ids), set(outputs))
 
 
 def complete_outputs(matrix: ScoreMatrix) -> set[str]:

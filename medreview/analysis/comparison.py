@@ -77,7 +77,7 @@ def comparison(
             "Choose that many. If a table holds several models, import it with --column model=COLUMN."
         )
     rated = RatedRuns(db, [run.id for run in runs])
-    standings = leaderboard(db, entrants, [entrant.id for entrant in entrants] if same_ids else [], rated)
+    standings = leaderboard(db, entrants, [entrant.id for entrant in entrants] if same_ids else [])
     paired = entrants if len(entrants) <= MOST_PAIRED else []
     if len(runs) == 1:
         # Nobody chose the order of an import's models, so the better of each pair comes first.

@@ -8,11 +8,12 @@ import numpy as np
 from medreview.audits.counting import Selection, select_for_audit, select_for_runs
 from medreview.errors import MedreviewError
 from medreview.models.providers import RESERVED
-from medreview.records import Audit, Dimension, Rating, Run, RunJudge, dimension_key
+from medreview.records import Audit, Dimension, Rating, Run, RunJudge, Unblinding, dimension_key
 from medreview.scoring.matrix import ScoreMatrix, Texts, codes, matrix_of
 from medreview.stats.arrays import BoolArray, FloatArray, IntArray
 from medreview.stats.scores import Scores, panel_mean
 from medreview.store import audit_queries, lesson_queries, run_queries
+from medreview.store.changes import TABLES
 from medreview.store.database import Database
 from medreview.text import listing
 
@@ -216,11 +217,15 @@ def gather(db: Database, audit: Audit | None, runs: list[Run], subset: str | Non
 
 def evidence_of(db: Database, scope: str, subset: str | None = None) -> tuple[Audit | None, Evidence]:
     """`scope` names an audit or a run."""
-    return _evidence_of(db, scope, subset, db.writes)
+    # Reading the outputs behind a figure is itself a write, of who saw what. It must not have all read again.
+    version = db.version_of(*TABLES.keys() - {Unblinding}), audit_queries.put_off_count(db)
+    return _evidence_of(db, scope, subset, version)
 
 
 @lru_cache(maxsize=4)
-def _evidence_of(db: Database, scope: str, subset: str | None, _writes: int) -> tuple[Audit | None, Evidence]:
+def _evidence_of(
+    db: Database, scope: str, subset: str | None, _version: tuple[int, int]
+) -> tuple[Audit | None, Evidence]:
     audit, runs = find_scope(db, scope)
     return audit, gather(db, audit, runs, subset)
 

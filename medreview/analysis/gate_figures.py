@@ -14,9 +14,10 @@ from typing import Literal
 
 import numpy as np
 
-from medreview.analysis.by_clinicians import complete_outputs, selection_for
+from medreview.analysis.by_clinicians import complete_outputs
 from medreview.analysis.entrants import Entrant, Pairing, Side
 from medreview.analysis.evidence import Evidence, lessons_in, shared_judges
+from medreview.audits.counting import select_for_runs
 from medreview.records import Dimension, Figure, Rubric
 from medreview.scoring.matrix import ScoreMatrix, judge_rewards
 from medreview.stats.arrays import BoolArray, FloatArray, IntArray, present, row_means
@@ -89,7 +90,7 @@ def lead_over(db: Database, pairing: Pairing) -> Measured:
 def _mean_by_clinicians(db: Database, entrant: Entrant, measure: Dimension) -> Measured | None:
     matrix, run = entrant.matrix, entrant.run
     complete, (worst, best) = matrix.status == "ok", _ends(measure, matrix)
-    selection = selection_for(db, [run.id], complete_outputs(entrant.run_matrix))
+    selection = select_for_runs(db, [run.id], complete_outputs(entrant.run_matrix))
     evidence = Evidence(
         [matrix], [complete], selection, [judge.name for judge in run.panel], lessons_in(db, [run])
     )
@@ -120,7 +121,7 @@ def _lead_by_clinicians(db: Database, sides: tuple[Side, Side], judges: list[str
         outputs = complete_outputs(sides[0].entrant.run_matrix)
     else:
         outputs = {output for side in sides for output in side.entrant.matrix.ids[side.complete]}
-    selection, lessons = selection_for(db, [run.id for run in runs], outputs), lessons_in(db, runs)
+    selection, lessons = select_for_runs(db, [run.id for run in runs], outputs), lessons_in(db, runs)
     spoilt = np.union1d(*(side.dialogues[side.incomplete] for side in sides))
     kept = [side.complete & ~np.isin(side.dialogues, spoilt) for side in sides]
     evidence = [

@@ -76,16 +76,14 @@ def best_first(db: Database, runs: list[Run]) -> list[str]:
     return sorted(best, key=lambda run_id: -best[run_id])
 
 
-def leaderboard(
-    db: Database, entrants: list[Entrant], same_ids: Collection[str] = (), rated: RatedRuns | None = None
-) -> list[Standing]:
+def leaderboard(db: Database, entrants: list[Entrant], same_ids: Collection[str] = ()) -> list[Standing]:
     """The best first, each set against the first of `entrants`.
 
     `same_ids` has the ids of the entrants whose items may be paired with the first's by their ids.
     """
     matrices = {entrant.run.id: entrant.run_matrix for entrant in entrants}
     of_runs = {summary.run: summary for summary in summaries(db, [m.run for m in matrices.values()])}
-    rated = rated or RatedRuns(db, list(matrices))
+    rated = RatedRuns(db, list(matrices))
     selections = {run: rated.select([run], complete_outputs(matrix)) for run, matrix in matrices.items()}
     standings = [
         _standing(db, entrant, of_runs[entrant.run.id], selections[entrant.run.id], entrants[0], same_ids)

@@ -47,10 +47,12 @@ five, and his 1 counts too.
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import NamedTuple, get_args
 
-from medreview.records import Audit, Rating
+from medreview.records import Audit, Rating, Unblinding
 from medreview.store import audit_queries, rating_queries
 from medreview.store.audit_queries import EntryStatus
+from medreview.store.caching import Recent
 from medreview.store.database import Database
 from medreview.store.rating_queries import RatingRole
 
@@ -121,31 +123,69 @@ class RatedRuns:
     """The ratings and the audits of some runs, read once for every selection that is made from them."""
 
     def __init__(self, db: Database, run_ids: list[str]) -> None:
-        self._roles = rating_queries.by_role(db, run_ids)
-        self._audits = [a for a in db.find(Audit, "created") if not set(run_ids).isdisjoint(a.runs)]
-        audit_ids = [audit.id for audit in self._audits]
-        self._orders = {audit_id: audit_queries.order_of(db, audit_id) for audit_id in audit_ids}
-        entries = audit_queries.entry_statuses_of(db, audit_ids) if audit_ids else {}
-        self._completed = {audit.id: completed_sample(audit, entries[audit.id]) for audit in self._audits}
+        version = db.version_of(*audit_queries.STATE_KINDS, Unblinding)
+        self._runs = dict(zip(run_ids, _recent.of([(db, run, version) for run in run_ids]), strict=True))
 
     def select(self, run_ids: list[str], outputs: set[str]) -> Selection:
         """These runs' ratings, with the largest random sample that was drawn from all of `outputs`.
 
         Samples are never merged, since an output that two audits could draw would have had two chances.
         """
+        runs = [self._runs[run_id] for run_id in dict.fromkeys(run_ids)]
         selection = _selection(
-            {role: [r for r in ratings if r.run in run_ids] for role, ratings in self._roles.items()}
+            {
+                role: sorted((r for run in runs for r in run.roles[role]), key=lambda r: (r.output, r.rater))
+                for role in get_args(RatingRole)
+            }
         )
-        candidates = []
-        for audit in self._audits:
-            if set(run_ids).isdisjoint(audit.runs) or not outputs <= self._orders[audit.id].keys():
-                continue
-            completed = self._completed[audit.id]
-            sample = completed.outputs & outputs
-            candidates.append(
-                replace(selection, sample=sample, whole_dialogues=len(audit.runs) > 1, completed=completed)
+        samples = {drawn.audit.id: drawn for run in runs for drawn in run.samples}
+        candidates = [
+            replace(
+                selection,
+                sample=drawn.completed.outputs & outputs,
+                whole_dialogues=len(drawn.audit.runs) > 1,
+                completed=drawn.completed,
             )
+            for drawn in sorted(samples.values(), key=lambda drawn: drawn.audit.created)
+            if outputs <= drawn.population
+        ]
         return _with_largest_sample(selection, candidates)
+
+
+class _Sample(NamedTuple):
+    audit: Audit
+    population: set[str]
+    completed: CompletedSample
+
+
+class _RatedRun(NamedTuple):
+    roles: dict[RatingRole, list[Rating]]
+    samples: list[_Sample]
+
+
+def _read_runs(keys: list[tuple[Database, str, int]]) -> list[_RatedRun]:
+    """All together, since the views cost nearly as much for one run as for many."""
+    db, run_ids = keys[0][0], [run_id for _, run_id, _ in keys]
+    roles = rating_queries.by_role(db, run_ids)
+    audits = [audit for audit in db.find(Audit, "created") if not set(run_ids).isdisjoint(audit.runs)]
+    entries = audit_queries.entry_statuses_of(db, [audit.id for audit in audits]) if audits else {}
+    samples = [
+        _Sample(audit, set(audit_queries.order_of(db, audit.id)), completed_sample(audit, entries[audit.id]))
+        for audit in audits
+    ]
+    return [
+        _RatedRun(
+            {
+                role: [rating for rating in roles[role] if rating.run == run_id]
+                for role in get_args(RatingRole)
+            },
+            [sample for sample in samples if run_id in sample.audit.runs],
+        )
+        for run_id in run_ids
+    ]
+
+
+_recent = Recent(_read_runs, most=20)
 
 
 def _with_largest_sample(selection: Selection, candidates: list[Selection]) -> Selection:
@@ -165,7 +205,7 @@ def _with_largest_sample(selection: Selection, candidates: list[Selection]) -> S
 
 def _selection(roles: dict[RatingRole, list[Rating]]) -> Selection:
     return Selection(
-        ratings=roles.get("counted", []),
-        set_apart=roles.get("set_apart", []),
-        skipped_as_harmful={rating.output for rating in roles.get("harm_flag", [])},
+        ratings=roles["counted"],
+        set_apart=roles["set_apart"],
+        skipped_as_harmful={rating.output for rating in roles["harm_flag"]},
     )

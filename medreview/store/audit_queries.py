@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from medreview.errors import MedreviewError
-from medreview.records import Audit, RunRow, SampleEntry, TaskSpec, Unblinding
+from medreview.records import Audit, Job, Output, Rating, RunRow, SampleEntry, TaskSpec, Unblinding
 from medreview.store.caching import kept_until_changed
 from medreview.store.database import Database
 from medreview.store.output_queries import ITEM_OF_OUTPUT
@@ -12,6 +12,8 @@ from medreview.store.output_queries import ITEM_OF_OUTPUT
 # `medreview.audits.counting` says what each means.
 EntryState = Literal["rated", "unratable", "skipped_by_all", "passed_over", "waiting", "put_off"]
 _ENTRIES_A_READ = 64
+# What the states of entries and the roles of ratings are worked out from, besides unblindings.
+STATE_KINDS = (Audit, SampleEntry, Rating, Output, Job, RunRow)
 
 
 class EntryStatus(NamedTuple):
@@ -77,6 +79,14 @@ def entry_statuses_of(db: Database, audit_ids: list[str]) -> defaultdict[str, li
     for row in db.rows(sql, audit_ids):
         entries[row[0]].append(EntryStatus._make(row[1:]))
     return entries
+
+
+@kept_until_changed(*STATE_KINDS, Unblinding, most=1)
+def put_off_count(db: Database) -> int:
+    """An unblinding can change a figure only by adding to these entries, which only a closed audit has."""
+    if not db.count(Audit, closed=True):
+        return 0
+    return int(db.rows("SELECT count(*) FROM entry_states WHERE state = 'put_off'")[0][0])
 
 
 def task_of(db: Database, audit: Audit) -> TaskSpec:

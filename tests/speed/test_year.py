@@ -90,7 +90,8 @@ def cpu_seconds_of(process):
 def first_view(page, expected, home):
     """Each page has an app of its own, so that it gains nothing from another's work."""
     with started(home) as app, Visitor(app.url) as visitor:
-        visitor.get("").raise_for_status()  # A browser loads the frame, which then asks for the view.
+        # A browser loads the frame, which then asks for the view.
+        visitor.get("", params={"page": page}).raise_for_status()
         start, cpu = time.perf_counter(), cpu_seconds_of(app.process)
         reply = visitor.view(page)
         cost = Cost(time.perf_counter() - start, cpu_seconds_of(app.process) - cpu)
