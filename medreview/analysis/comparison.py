@@ -76,18 +76,20 @@ def comparison(
             f"A comparison takes 2 to {MOST_RUNS} different runs, or two or more models of one import. "
             "Choose that many. If a table holds several models, import it with --column model=COLUMN."
         )
-    rated = RatedRuns(db, [run.id for run in runs])
     standings = leaderboard(db, entrants, [entrant.id for entrant in entrants] if same_ids else [])
     paired = entrants if len(entrants) <= MOST_PAIRED else []
     if len(runs) == 1:
         # Nobody chose the order of an import's models, so the better of each pair comes first.
         ranked = [standing.id for standing in standings]
         paired.sort(key=lambda entrant: ranked.index(entrant.id))
-    pairs = [
-        _pair(db, Pairing(db, first, second, same_ids=same_ids), rated)
-        for first, second in combinations(paired, 2)
-    ]
-    return Comparison(leaderboard=standings, pairs=_with_adjusted_p(pairs))
+    return Comparison(leaderboard=standings, pairs=pairs_among(db, paired, same_ids=same_ids))
+
+
+def pairs_among(db: Database, entrants: list[Entrant], *, same_ids: bool) -> list[Pair]:
+    """Each against each that follows it, adjusted as one family of tests."""
+    rated = RatedRuns(db, list(dict.fromkeys(entrant.run.id for entrant in entrants)))
+    pairings = (Pairing(db, first, second, same_ids=same_ids) for first, second in combinations(entrants, 2))
+    return _with_adjusted_p([_pair(db, pairing, rated) for pairing in pairings])
 
 
 def _narrowed(entrants: list[Entrant], models: Collection[str]) -> list[Entrant]:

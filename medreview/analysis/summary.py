@@ -118,11 +118,15 @@ def summarise(db: Database, run: Run, *, quote_errors: bool = True) -> Summary:
     return summaries(db, [run], quote_errors=quote_errors)[0]
 
 
-def summaries(db: Database, runs: list[Run], *, quote_errors: bool = True) -> list[Summary]:
+def summaries(
+    db: Database, runs: list[Run], *, quote_errors: bool = True, with_dimensions: bool = True
+) -> list[Summary]:
     """A provider's error may quote a dialogue, so what is to be published does not `quote_errors`."""
     run_ids = [run.id for run in runs]
     disputed = rating_queries.disputed_items(db, run_ids)
-    figures = _recent.of([(revision, tuple(disputed[revision.run])) for revision in revisions_of(db, runs)])
+    figures = _recent.of(
+        [(revision, tuple(disputed[revision.run]), with_dimensions) for revision in revisions_of(db, runs)]
+    )
     tallies, ratings = score_queries.tallies_of(db, run_ids), rating_queries.rated_counts(db)
     return [
         _summary(run, of_run, tallies[run.id], ratings.get(run.id, 0), quote_errors)
@@ -167,12 +171,12 @@ def count_scored(db: Database, run: Run) -> int:
     return int(present(matrix_of(db, run).rewards).sum())
 
 
-def _figures(wanted: list[tuple[Revision, tuple[int, ...]]]) -> list[Figures]:
-    """Each is a run, with its disputed items."""
+def _figures(wanted: list[tuple[Revision, tuple[int, ...], bool]]) -> list[Figures]:
+    """Each is a run, its disputed items, and whether its dimensions' means are wanted."""
     figures = []
     for start in range(0, len(wanted), _RUNS_A_READ):
-        revisions, disputed = zip(*wanted[start : start + _RUNS_A_READ], strict=True)
-        figures += list(map(figures_of, matrices_at(list(revisions)), disputed))
+        revisions, disputed, with_dimensions = zip(*wanted[start : start + _RUNS_A_READ], strict=True)
+        figures += list(map(figures_of, matrices_at(list(revisions)), disputed, with_dimensions))
     return figures
 
 
@@ -180,7 +184,7 @@ def _figures(wanted: list[tuple[Revision, tuple[int, ...]]]) -> list[Figures]:
 _recent = Recent(_figures, most=256)
 
 
-def figures_of(matrix: ScoreMatrix, disputed: Sequence[int]) -> Figures:
+def figures_of(matrix: ScoreMatrix, disputed: Sequence[int], with_dimensions: bool = True) -> Figures:
     run, rubric = matrix.run, matrix.run.task.rubric
     columns = {"reward": matrix.rewards} | matrix.marks
     unfinished = (matrix.status != "ok") & (matrix.status != "failed")
@@ -195,7 +199,7 @@ def figures_of(matrix: ScoreMatrix, disputed: Sequence[int]) -> Figures:
     return Figures(
         int(present(matrix.rewards).sum()),
         {name: metrics[name] for name in metric_titles(run) if name in metrics} | metrics,
-        _dimensions(matrix, matrix.means, np.ones(len(matrix.ids), bool)),
+        _dimensions(matrix, matrix.means, np.ones(len(matrix.ids), bool)) if with_dimensions else {},
     )
 
 

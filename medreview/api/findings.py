@@ -14,7 +14,7 @@ from medreview.analysis import gate as gating
 from medreview.analysis import inheritance as inheriting
 from medreview.analysis import leaderboard as ranking
 from medreview.analysis import track_record as tracking
-from medreview.analysis.comparison import Comparison, comparison
+from medreview.analysis.comparison import MOST_RUNS, Comparison, Pair, comparison, pairs_among
 from medreview.analysis.entrants import Entrant, Pairing, entrants_of
 from medreview.analysis.evidence import find_scope
 from medreview.analysis.outputs import Opened
@@ -114,6 +114,20 @@ def compare(
     """`models` narrows the runs that hold several to these."""
     compared = comparison(caller.db, _runs(caller, runs), models or [], same_ids=same_ids)
     return compared.but(leaderboard=_as_allowed(caller, compared.leaderboard))
+
+
+@operation("viewer")
+def pairs(
+    caller: Caller,
+    runs: list[str],
+    standings: Annotated[list[str], Field(max_length=MOST_RUNS)],
+    same_ids: bool = False,
+) -> list[Pair]:
+    """The pairs of a comparison without its leaderboard. `standings` has ids from that of `runs`."""
+    entrants = {entrant.id: entrant for entrant in entrants_of(caller.db, _runs(caller, runs))}
+    if not entrants.keys() >= set(standings):
+        raise MedreviewError("These runs no longer hold those models. Reload the page.")
+    return pairs_among(caller.db, [entrants[standing] for standing in standings], same_ids=same_ids)
 
 
 @operation("admin")

@@ -16,8 +16,11 @@ def all_runs(caller: Caller) -> list[Run]:
 
 
 @operation("admin")
-def summaries(caller: Caller, runs: list[str]) -> list[Summary]:
-    return summary.summaries(caller.db, run_queries.get_runs(caller.db, runs))
+def summaries(caller: Caller, runs: list[str], with_dimensions: bool = True) -> list[Summary]:
+    """The dimensions' intervals are much of the work, so a list that does not show them leaves them out."""
+    return summary.summaries(
+        caller.db, run_queries.get_runs(caller.db, runs), with_dimensions=with_dimensions
+    )
 
 
 @operation("admin")

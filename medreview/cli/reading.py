@@ -14,7 +14,8 @@ def runs(as_json: AsJson = False) -> None:
     from medreview.client.sessions import connect
 
     with connect() as session:
-        summaries = session.interruptible(results.summaries, [run.id for run in session(results.all_runs)])
+        run_ids = [run.id for run in session(results.all_runs)]
+        summaries = session.interruptible(results.summaries, run_ids, with_dimensions=as_json)
     if as_json:
         print_json(summaries)
     elif not summaries:

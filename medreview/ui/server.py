@@ -49,7 +49,9 @@ def make_app(workspace: Workspace, uploads: Path) -> "ASGIApp":
     from medreview.ui import blocks, look, routes
     from medreview.ui.cookies import Cookies
     from medreview.ui.gate import UPLOAD_LIMIT, Gate
+    from medreview.ui.views.base import compile_shared_templates
 
+    compile_shared_templates()
     cookies, app, settings = Cookies(workspace, uploads), FastAPI(openapi_url=None), workspace.settings
     app.include_router(routes.router(cookies))
     # Gradio says this of any app with several pages, even one that has not asked for it.

@@ -33,6 +33,7 @@ FOR_VIEWERS = {
     "findings.boards",
     "findings.compare",
     "findings.leaderboard",
+    "findings.pairs",
     "findings.scopes",
     "rating.warnings",
 }

@@ -110,6 +110,12 @@ _templates = environment(Path(__file__).parents[1] / "templates")
 _templates.globals["url"] = url
 
 
+def compile_shared_templates() -> None:
+    """Otherwise whoever opens the first view waits for them."""
+    for name in ("parts", "charts", "findings", "comparison_parts"):
+        _templates.get_template(f"{name}.html")
+
+
 def render(template: str, **context: Any) -> str:
     return _templates.get_template(f"{template}.html").render(context)
 

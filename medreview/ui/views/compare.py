@@ -65,7 +65,7 @@ def compare(caller: Caller, query: Query) -> ViewReply:
     ranking, pairs = board(standings), []
     if 1 < len(chosen) <= MOST_RUNS:
         runs = list(dict.fromkeys(standing.summary.run for standing in chosen.values()))
-        pairs = findings.compare(caller, runs, list(chosen), same_ids).pairs
+        pairs = findings.pairs(caller, runs, list(chosen), same_ids)
     return show(
         "compare",
         "Compare",

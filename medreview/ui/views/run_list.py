@@ -61,7 +61,9 @@ def all_runs(caller: Caller, query: Query) -> ViewReply:
         for run in shown
         if (progress := runs.progress(caller, run.id)) and progress.job.purpose == "run"
     }
-    at_rest = results.summaries(caller, [run.id for run in shown if run.id not in under_way])
+    at_rest = results.summaries(
+        caller, [run.id for run in shown if run.id not in under_way], with_dimensions=False
+    )
     states = under_way | {summary.run: summary for summary in at_rest}
     rows = [_listed(run, states[run.id], side_jobs.get(run.id, [])) for run in shown]
     is_live = any(row.progress for row in rows) or any(
