@@ -65,7 +65,7 @@ def scopes(admin):
 
 def test_every_operation(admin, scopes, tmp_path):
     viewer, (*runs, audit) = Caller(admin.workspace, "board", signed_in=True, uploads=tmp_path), scopes
-    arguments = {"scope": audit, "runs": runs, "path": tmp_path / "report.html"}
+    arguments = {"scope": audit, "runs": runs, "standings": runs, "path": tmp_path / "report.html"}
     for name, (function, _) in OPERATIONS.items():
         if name not in FOR_VIEWERS:
             with pytest.raises(NotAllowed, match="A viewer may read only"):
