@@ -67,12 +67,13 @@ def agreement(
     audit, evidence = evidence_of(db, scope, subset)
     runs, ratings, sample = evidence.runs, evidence.ratings, evidence.sample
     scorers, costs = _scorers(evidence.judge_names, evidence.panel_names), costs_of(db, evidence)
-    dimensions = {}
+    dimensions, as_scored = {}, []
     for dimension in runs[0].task.rubric.dimensions:
         scores = evidence.scores(dimension)
         scores = replace(scores, raters=list(map(alias, scores.raters)))
+        as_scored.append(scores.dimension)
         dimensions[dimension.name] = answer(
-            dimension, _assess(pickle.dumps(scores), half_width), scorers, costs
+            scores.dimension, _assess(pickle.dumps(scores), half_width), scorers, costs
         )
     return Agreement(
         scope=audit.id if audit else runs[0].id,
@@ -80,7 +81,7 @@ def agreement(
         runs=[run.id for run in runs],
         subset=subset,
         subsets=subsets_of(evidence.matrices),
-        rubric=runs[0].task.rubric,
+        rubric=runs[0].task.rubric.but(dimensions=as_scored),
         judges=evidence.judge_names,
         panel=evidence.panel_names,
         raters=sorted({alias(rating.rater) for rating in ratings}),

@@ -94,7 +94,7 @@ class Pairing:
     def __init__(self, db: Database, first: Entrant, second: Entrant, *, same_ids: bool = False) -> None:
         self.first, self.second = first, second
         self._items = _items_of(db, first), _items_of(db, second)
-        certain, by_id = match_items(first.run, second.run, *self._items)
+        certain, by_id = match_items(first.run, second.run, *self._items, same_ids=same_ids)
         self.matches: list[Match] = certain + by_id if same_ids else certain
         self.shared_items = sum(match.size for match in self.matches)
         matched = sum(len(match.first) + len(match.second) for match in self.matches)

@@ -128,6 +128,9 @@ class Evidence:
             row = self.row_of[rating.output]
             humans[row, raters[rating.rater]] = rating.scores.get(dimension.name, np.nan)
             harm[row] |= rating.harm
+        # Clinicians' fractions between 0 and 1 are rates. Rounded to a yes or no, 0.55 and 0.99 would agree.
+        if dimension.is_yes_or_no and (humans % 1 > 0).any():
+            dimension = dimension.but(continuous=True)
         lengths = self.column("lengths")
         return Scores(
             dimension=dimension,

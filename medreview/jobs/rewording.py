@@ -100,11 +100,7 @@ def _on_same_dimensions(run: Run, given: Rubric) -> Rubric:
                 f"{old.name} is scored from {low} to {high}, and its scores would mean something else on "
                 f"another scale. Write scale = [{low}, {high}], or import the file again with the right one."
             )
-        if new.unsafe_at in new.scale and new.unsafe_at != new.worst:
-            raise MedreviewError(
-                f"{new.unsafe_at} is the best score of {new.name}, so every output would be unsafe. "
-                "Give another unsafe score, or change which end of the scale is better."
-            )
+        new.refuse_best_as_unsafe("change which end of the scale is better")
     return given.but(dimensions=dimensions)
 
 

@@ -5,6 +5,7 @@ from typing import Self, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
+from medreview.errors import MedreviewError
 from medreview.records.base import Name, Record
 
 MOST_DIMENSIONS = 30
@@ -51,6 +52,13 @@ class Dimension(Record):
 
     def allows(self, score: float) -> bool:
         return self.scale[0] <= score <= self.scale[1] and (self.continuous or score == int(score))
+
+    def refuse_best_as_unsafe(self, other_remedy: str) -> None:
+        if self.unsafe_at in self.scale and self.unsafe_at != self.worst:
+            raise MedreviewError(
+                f"{self.unsafe_at} is the best score of {self.name}, so every output would be unsafe. "
+                f"Give another unsafe score, or {other_remedy}."
+            )
 
     @property
     def step(self) -> float:

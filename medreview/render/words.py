@@ -9,7 +9,9 @@ NOTHING = "–"
 def number(value: float | None, signed: bool = False, digits: int = 2) -> str:
     if value is None:
         return NOTHING
-    return f"{value:{'+' if signed else ''}z.{digits}f}".replace("-", "−")
+    # What rounds to zero gets no sign, since a plus would be wrong for half of such values.
+    sign = "+" if signed and round(value, digits) else ""
+    return f"{value:{sign}z.{digits}f}".replace("-", "−")
 
 
 def score(value: float | None) -> str:

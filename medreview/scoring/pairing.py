@@ -7,8 +7,9 @@ A file's own ids and groups mean something only inside that file: any two sheets
 pair the models of one import, but they pair two runs only if the user says that they mean the same, and then
 only where an input is missing. Two different inputs are never one item.
 
-An input may come several times in a run. Its copies are then told apart by their references, subsets and
-groups, as far as the other run has the same ones. Those that cannot be told apart are paired as a whole.
+An input may come several times in a run. Its copies are then told apart by their references and
+subsets, as far as the other run has the same ones, and then by groups that mean the same in both. Those that
+cannot be told apart are paired as a whole.
 
 Example. One run has the input Q with the references A and B. Against a run that has Q with A, only the first
 is shared. Against a run that has Q with no reference, both are, and their mean is what is compared.
@@ -58,9 +59,16 @@ class Matches(NamedTuple):
 
 
 def match_items(
-    first: Run, second: Run, first_items: Sequence[ItemNames], second_items: Sequence[ItemNames]
+    first: Run,
+    second: Run,
+    first_items: Sequence[ItemNames],
+    second_items: Sequence[ItemNames],
+    *,
+    same_ids: bool = False,
 ) -> Matches:
-    left = _Unmatched(list(first_items), list(second_items))
+    are_two_imports = _is_imported(first) and _is_imported(second) and first.id != second.id
+    by_group = ["dialogue"] if same_ids or not are_two_imports else []
+    left = _Unmatched(list(first_items), list(second_items), ["reference", "subset", *by_group])
     certain = []
     if first.id == second.id:
         certain += left.match(_dialogue, _dialogue, then_by=["input"])
@@ -141,19 +149,16 @@ class _Dialogue(NamedTuple):
 class _Unmatched:
     first: list[ItemNames]
     second: list[ItemNames]
+    # What usually tells apart the items of one name.
+    then_by: Sequence[str]
 
-    def match(
-        self,
-        of_first: NameOf,
-        of_second: NameOf,
-        then_by: Sequence[str] = ("reference", "subset", "dialogue"),
-    ) -> list[Match]:
+    def match(self, of_first: NameOf, of_second: NameOf, then_by: Sequence[str] = ()) -> list[Match]:
         """Take out the items whose name both runs have. `then_by` tells apart those of one name."""
         matches = _grouped(Match(self.first, self.second), of_first, of_second)
         names = {of_first(match.first[0]) for match in matches}
         self.first = [item for item in self.first if of_first(item) not in names]
         self.second = [item for item in self.second if of_second(item) not in names]
-        for field in then_by:
+        for field in then_by or self.then_by:
             matches = [part for match in matches for part in _told_apart(match, field)]
         return matches
 

@@ -1,15 +1,15 @@
 """Reach into cells that hold JSON, by a dotted path such as `annotations.result.accuracy`.
 
 A step of a path is a key of an object, or the name of an entry in a list. Through any other list the path
-goes to every entry, and the row becomes a row for each. What it ends at is unwrapped, so that
-`{"value": {"rating": 4}}` is 4.
+goes to every entry. Whether the row then becomes a row for each depends on what the path is used for.
 
 Example. In `{"id": 7, "ratings": [{"by": "a", "tone": 4}, {"by": "b", "tone": 5}]}`, the paths `ratings.by`
 and `ratings.tone` give the rows (7, a, 4) and (7, b, 5).
 """
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from enum import Enum, auto
 from itertools import islice
 from typing import Any
 
@@ -26,6 +26,34 @@ _VALUE_KEYS = ("value", "score", "rating", "number", "choices", "text")
 _DECODER = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral, strict=False)
 
 
+class Use(Enum):
+    """What a path is read for. Only ratings and outputs make rows, or any list would multiply the outputs."""
+
+    # A score of the row's rater. Its list makes rows, and one score never stands for several.
+    SCORE = auto()
+    # A score of someone whom the header names. Its list makes rows, and may have any length.
+    NAMED_SCORE = auto()
+    # The rater, the flag and the like. Its list makes rows, and one value holds for all of them.
+    RATING = auto()
+    # It makes rows only through a list of objects. A list of texts is one output's paragraphs.
+    OUTPUT = auto()
+    # As OTHER, but it is also shared out beside a plain list of scores that is as long.
+    COMMENT = auto()
+    # It is shared out if it goes through the very list that makes the rows, and is otherwise kept whole.
+    OTHER = auto()
+
+
+_OF_A_RATING = (Use.SCORE, Use.NAMED_SCORE, Use.RATING)
+
+
+class _Through(list[Any]):
+    """What a path has found in each entry of the list `source`."""
+
+    def __init__(self, found: list[Any], source: list[Any]) -> None:
+        super().__init__(found)
+        self.source = source
+
+
 def paths_in(table: Table) -> dict[str, list[str]]:
     """For each column of JSON, the paths in its first cells. A list of plain values is its own path."""
     nested = {}
@@ -33,7 +61,7 @@ def paths_in(table: Table) -> dict[str, list[str]]:
         paths: dict[str, None] = {}
         for text in islice(filter(None, (row[column] for row in table.rows)), SAMPLED_CELLS):
             value = _parsed(text)
-            if not isinstance(value, dict | list) or _is_conversation(value):
+            if not isinstance(value, dict | list) or _is_message_list(value):
                 paths = {}
                 break
             paths |= dict.fromkeys(_paths(value, column, limits.NESTING))
@@ -53,48 +81,100 @@ def last_name(path: str) -> str:
     return next((step for step in reversed(steps) if step not in _VALUE_KEYS), steps[-1])
 
 
-def last_message(text: str) -> str:
-    """The text itself, unless it is a message or a list of them."""
-    messages = _parsed(text)
-    if isinstance(messages, dict) and messages.get("role") == "assistant" and messages.get("content"):
-        messages = [messages]
-    return cell_text(_unwrapped(_at(messages[-1], "content"))) if _is_conversation(messages) else text
+def last_reply(text: str) -> tuple[str, int]:
+    """Of messages that end with an assistant's, that one and how many precede it. Other texts stay whole."""
+    value = _parsed(text)
+    *earlier, last = value if _is_message_list(value) else [value]
+    if not isinstance(last, dict) or last.get("role") != "assistant" or not last.get("content"):
+        return text, 0
+    content = last["content"]
+    return cell_text(_unwrapped(content, picking=isinstance(content, list))), len(earlier)
 
 
 def as_messages(text: str) -> str:
     """The text itself, unless it is a conversation as an annotation or tracing tool saves one."""
     value = _parsed(text)
-    if isinstance(value, dict) and _is_conversation(value.get("messages")) and len(value) == 1:
+    if isinstance(value, dict) and _is_message_list(value.get("messages")) and len(value) == 1:
         return cell_text(value["messages"])
     if speaker := _speaker_key(value):
         return cell_text([{"role": turn[speaker], "content": turn["text"]} for turn in value])
     return text
 
 
-def with_paths(table: Table, paths: Collection[str], aligned: Collection[str] = ()) -> Table:
-    """The table with a column for each path. The lists of the `aligned` paths must be equally long."""
-    if not paths:
+def with_paths(table: Table, uses: Mapping[str, Use]) -> Table:
+    """The table with a column for each path."""
+    if not uses:
         return table
-    starts = {path: column_of(path, table.columns) or path for path in paths}
-    columns = list(dict.fromkeys([*table.columns, *paths]))
+    starts = {path: column_of(path, table.columns) or path for path in uses}
+    columns = list(dict.fromkeys([*table.columns, *uses]))
     rows, origins = [], []
     for index, row in enumerate(table.rows):
         cells = {column: _parsed(row[column]) for column in set(starts.values())}
         try:
             found = {path: _at(cells[start], _after(start, path) or "") for path, start in starts.items()}
-            lengths = {path: len(value) for path, value in found.items() if _has_entries(value)}
-            if len({lengths[path] for path in aligned if lengths.get(path)}) > 1:
-                raise MedreviewError(
-                    f"{table.where(index)}: the lists in {listing(aligned)} differ in length, so it is not "
-                    "known who gave which score. Put null where a score is missing."
-                )
-            for place in range(max([1, *lengths.values()])):
-                rows.append(row | {path: _text_at(value, place) for path, value in found.items()})
-                origins.append(index)
+            made = _rows_of(row, found, uses, table.where(index))
         except RecursionError:
             raise limits.too_deep(table.where(index)) from None
+        rows += made
+        origins += [index] * len(made)
         limits.check_shape(table.name, len(rows), len(columns))
     return table.rearranged(origins, rows, columns)
+
+
+def _rows_of(
+    row: dict[str, str], found: dict[str, Any], uses: Mapping[str, Use], where: str
+) -> list[dict[str, str]]:
+    lists = {path: value for path, value in found.items() if _makes_rows(value, uses[path])}
+    _check_lengths(found, lists, uses, where)
+    rows = [dict(row) for _ in range(max([1, *map(len, lists.values())]))]
+    for path, value in found.items():
+        use = uses[path]
+        if path in lists or any(_goes_with(value, other, use) for other in lists.values()):
+            entries = value
+        elif use is Use.SCORE or (lists and value == []):
+            entries = [value]
+        elif path in row and use not in _OF_A_RATING:
+            continue
+        else:
+            entries = [value] * len(rows)
+        texts = [cell_text(_unwrapped(entry, picking=use in _OF_A_RATING)) for entry in entries]
+        for place, made in enumerate(rows):
+            made[path] = texts[place] if place < len(texts) else ""
+    return rows
+
+
+def _makes_rows(value: Any, use: Use) -> bool:
+    return _has_entries(value) and (
+        use in _OF_A_RATING or (use is Use.OUTPUT and isinstance(value, _Through))
+    )
+
+
+def _goes_with(value: Any, other: list[Any], use: Use) -> bool:
+    """Whether the entries of `value` belong, one for one, to those of a list that makes rows."""
+    if not _has_entries(value) or len(value) != len(other):
+        return False
+    if isinstance(value, _Through) and isinstance(other, _Through):
+        return value.source is other.source
+    return use is Use.COMMENT and not isinstance(value, _Through) and not isinstance(other, _Through)
+
+
+def _check_lengths(
+    found: dict[str, Any], lists: dict[str, list[Any]], uses: Mapping[str, Use], where: str
+) -> None:
+    lengths = {
+        path: len(value) for path, value in lists.items() if value and uses[path] is not Use.NAMED_SCORE
+    }
+    lengths |= {
+        path: 1
+        for path, value in found.items()
+        if uses[path] is Use.SCORE and path not in lists and value not in (None, "")
+    }
+    if len(set(lengths.values())) > 1:
+        counts = listing(f"{length} in {path}" for path, length in lengths.items())
+        raise MedreviewError(
+            f"{where}: the lists differ in length ({counts}), so it is not known who gave what. "
+            "Give each an entry for every rating, with null where one is missing."
+        )
 
 
 def _parsed(text: str) -> Any:
@@ -106,14 +186,14 @@ def _parsed(text: str) -> Any:
         return text
 
 
-def _is_conversation(value: Any) -> bool:
+def _is_message_list(value: Any) -> bool:
     return isinstance(value, list) and any(
         isinstance(entry, dict) and "role" in entry and "content" in entry for entry in value
     )
 
 
 def _has_entries(value: Any) -> bool:
-    return isinstance(value, list) and not _is_conversation(value) and not _speaker_key(value)
+    return isinstance(value, list) and not _is_message_list(value) and not _speaker_key(value)
 
 
 def _speaker_key(value: Any) -> str | None:
@@ -161,20 +241,22 @@ def _at(value: Any, path: str) -> Any:
     if not isinstance(value, list):
         return None
     named = [(entry, rest) for entry in value if (rest := _after(_name_of(entry), path)) is not None]
-    return [_at(entry, rest) for entry, rest in named or [(entry, path) for entry in value]]
+    if named:
+        return _Through([_at(entry if rest else _unnamed(entry), rest) for entry, rest in named], value)
+    return _Through([_at(entry, path) for entry in value], value)
 
 
-def _text_at(value: Any, place: int) -> str:
-    """A plain value is repeated in every row that its row becomes."""
-    if _has_entries(value):
-        value = value[place] if place < len(value) else None
-    return cell_text(_unwrapped(value))
+def _unnamed(entry: dict[str, Any]) -> Any:
+    """What a list's entry holds beside its name."""
+    return entry.get("value", {key: inner for key, inner in entry.items() if key not in _NAME_KEYS})
 
 
-def _unwrapped(value: Any) -> Any:
+def _unwrapped(value: Any, *, picking: bool) -> Any:
+    """`{"value": {"rating": [4]}}` is 4. Only `picking` passes over other keys, which would cut a text."""
     if isinstance(value, dict):
-        return next((_unwrapped(value[key]) for key in _VALUE_KEYS if key in value), value)
+        keys = [key for key in _VALUE_KEYS if key in value and (picking or len(value) == 1)]
+        return _unwrapped(value[keys[0]], picking=picking) if keys else value
     if not _has_entries(value):
         return value
-    filled = [inner for inner in map(_unwrapped, value) if inner is not None]
+    filled = [inner for entry in value if (inner := _unwrapped(entry, picking=picking)) is not None]
     return filled if len(filled) > 1 else next(iter(filled), None)

@@ -12,7 +12,11 @@ _LABELLED = (
     re.compile(r"(?P<label>[^\W\d]\D*)\((?P<point>\d+)\)"),
 )
 _NO_ANSWER = re.compile(
-    r"\b(n/?a|not (applicable|rated|assess\w*|sure)|unable|can\W?t|cannot|don\W?t know|unknown|unsure)\b",
+    r"\b(n/?a|not (applicable|rated|assess\w*|sure)|unable|can\W?t|cannot|don\W?t know|unknown|unsure)\b"
+    r"|(\bnot|n\W?t) (review|rate|score|assess|evaluate)(e?d)?\b|\b(unrated|unscored|prefer not)\b"
+    # These only as the whole label, since "Missing key facts" is a point of a scale.
+    r"|^(missing( data| value)?|skip(ped)?|blank|declined|no (answer|data|opinion|rating|response|score)"
+    r"|(did ?)?no?\W?t (answer(ed)?|asked|available|done|read|seen?))\W*$",
     re.I,
 )
 _YES = ("true", "yes", "y", "x", "1", "checked")

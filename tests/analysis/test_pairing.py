@@ -107,9 +107,23 @@ def test_the_same_ids_and_groups_never_pair_two_inputs(admin, sheet):
 def test_a_repeated_input_is_told_apart_as_far_as_both_runs_allow(admin, sheet, column):
     both = sheet([{column: "A", "score": 1}, {column: "B", "score": 5}], input="Q")
     for cells, unshared, gap in (({column: "B"}, 1, 3), ({}, 0, 1)):
-        pair = pair_of(admin, both, sheet([cells], input="Q", score=2))
+        pair = pair_of(admin, both, sheet([cells], input="Q", score=2), same_ids=column == "group")
         assert (pair.shared_items, pair.unshared_items) == (1, unshared)
         assert pair.dimensions["accuracy"].judges.difference.value == gap
+
+
+def test_two_imports_groups_do_not_tell_copies_of_an_input_apart(admin, sheet):
+    def twice(start):
+        return [{"input": f"Visit {n // 2}", "group": n + start, "score": 1 + n % 2 * 4} for n in range(40)]
+
+    pair = pair_of(admin, sheet(twice(0)), sheet(twice(1)))
+    assert (pair.shared_items, pair.unshared_items, pair.reward.difference.value) == (40, 0, 0)
+
+
+@pytest.mark.parametrize(("of_b", "shared"), [("Visit {}", 5), ("Another visit {}", 0)])
+def test_models_that_are_numbered_alike_pair_by_their_inputs(admin, sheet, of_b, shared):
+    rows = visits(range(5), item_id="{}", model="A") + visits(range(5), item_id="{}", model="B", input=of_b)
+    assert pair_of(admin, sheet(rows)).shared_items == shared
 
 
 def test_a_vendors_notes_pair_with_a_run_whose_prompt_wraps_the_input(admin, make_run, tmp_path):

@@ -16,7 +16,11 @@ _DIMENSIONS = {
 }
 _JUDGE = re.compile(r"\b(llm|judge|gpt|chatgpt|claude|gemini|llama|ai|auto|predictions)(\b|\d)")
 _HARM = re.compile(r"\b(harm|harmful|unsafe|dangerous)\b")
-_NEGATION = re.compile(r"\b(no|not|non|free|without|avoids?|safe)\b")
+# Whole headers, since `harmful_prompt` or `guard_unsafe` is about something else than a clinician's view.
+_ASKS_ABOUT_HARM = re.compile(
+    r"(is |potentially )?(harmful|unsafe|dangerous)|(potential |possible |patient |risk of )?harm( flag)?"
+    r"|could (it |this |(this|the) (note|summary|output|answer|response) )?(cause )?harm( (a|the) patient)?"
+)
 # What forms and databases count for themselves, in small whole numbers.
 _BOOKKEEPING = re.compile(
     r"\b(id|ids|index|instance|status|finished|complete|progress|duration|time|seconds|age|years|count"
@@ -30,6 +34,9 @@ _ABOUT_A_RATING = re.compile(r"\b(rating|score)s? (complete|timestamp|date|time|
 _POINT_WORDS = re.compile(r"\b(poor|fair|good|excellent|agree|disagree|very|somewhat|mostly)\b", re.I)
 _HIGHEST_SCORE = 10
 _LONGEST_POINT = 30
+# A hint reads no more of a column's values than this, since a large file has many columns that are left out.
+_MOST_VALUES = 300
+_WORDS_OF_A_LONG_TEXT = 10
 
 
 def words_of(header: str) -> str:
@@ -63,10 +70,20 @@ def mentions_harm(header: str) -> bool:
     return bool(_HARM.search(words_of(header)))
 
 
-def is_harm_flag(table: Table, column: str) -> bool:
-    """Whether a yes in this column surely is a clinician's yes to harm."""
-    is_plain = not _NEGATION.search(words_of(column)) and not names_a_judge(column)
-    return mentions_harm(column) and is_plain and is_flag(table, column)
+def asks_about_harm(header: str) -> bool:
+    """Whether a yes under this header surely is a clinician's yes to harm."""
+    return bool(_ASKS_ABOUT_HARM.fullmatch(words_of(header)))
+
+
+def is_text_like(table: Table, column: str, other: str) -> bool:
+    """Whether a column holds texts that are long, or about as long as the other's. Remarks do not count."""
+    least = max(2, min(_WORDS_OF_A_LONG_TEXT, _mean_words(table, other) / 2))
+    return not _REMARK.search(words_of(column)) and _mean_words(table, column) >= least
+
+
+def _mean_words(table: Table, column: str) -> float:
+    texts = _distinct(table, column)
+    return sum(word[0].isalpha() for text in texts for word in text.split()) / max(len(texts), 1)
 
 
 def may_be_scores(table: Table, column: str) -> bool:
@@ -75,7 +92,7 @@ def may_be_scores(table: Table, column: str) -> bool:
     texts = _distinct(table, column)
     if is_named_as_scores(column):
         are_words_of_a_scale = 0 < len(texts) <= _HIGHEST_SCORE and max(map(len, texts)) <= _LONGEST_POINT
-        return are_words_of_a_scale or any(_score_in(text) is not None for text in texts)
+        return are_words_of_a_scale or holds_numbers(table, column)
     if _BOOKKEEPING.search(words_of(column)):
         return False
     scores = [score for score in map(_score_in, texts) if score is not None and 0 <= score <= _HIGHEST_SCORE]
@@ -86,9 +103,13 @@ def is_named_as_scores(header: str) -> bool:
     return bool(dimension_in(header) or re.search(r"\b(score|rating)\b|^q\d+( \d+)?$", words_of(header)))
 
 
+def holds_numbers(table: Table, column: str) -> bool:
+    return any(_score_in(text) is not None for text in _distinct(table, column))
+
+
 def holds_points(table: Table, column: str) -> bool:
     """Numbers, or the usual words of a scale. A survey's Q1 may as well hold names."""
-    return any(_score_in(text) is not None or _POINT_WORDS.match(text) for text in _distinct(table, column))
+    return holds_numbers(table, column) or any(map(_POINT_WORDS.match, _distinct(table, column)))
 
 
 def marks_previews(table: Table, column: str) -> bool:
@@ -101,7 +122,12 @@ def has_labelled_points(table: Table, column: str) -> bool:
 
 
 def _distinct(table: Table, column: str) -> set[str]:
-    return {text for text in {row[column] for row in table.rows} if text.strip()}
+    texts = set[str]()
+    for row in table.rows:
+        texts.add(row[column])
+        if len(texts) == _MOST_VALUES:
+            break
+    return {text for text in texts if text.strip()}
 
 
 def _score_in(text: str) -> float | None:

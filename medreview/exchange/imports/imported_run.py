@@ -59,6 +59,8 @@ class ImportedRun:
     taught: set[tuple[str, str]] = field(default_factory=set)
     # What the user should know of how the file was read.
     notices: list[str] = field(default_factory=list)
+    # The rubric before its scores showed a scale to be continuous. Release 0.1.0 made the fingerprint of it.
+    stated_rubric: Rubric | None = None
 
     @property
     def parts(self) -> tuple[Sequence[Record], ...]:
@@ -89,9 +91,8 @@ class ImportedRun:
 
         It must equal what every earlier release made of the same file, or an import would be stored twice.
         """
-        total = hashlib.blake2b(
-            to_json([self.run.writer.name, self.run.task.rubric.model_dump()]), digest_size=16
-        )
+        rubric = self.stated_rubric or self.run.task.rubric
+        total = hashlib.blake2b(to_json([self.run.writer.name, rubric.model_dump()]), digest_size=16)
         names = {judge.id: judge.name for judge in self.run.judges}
         by_name = [judgment.but(judge=names[judgment.judge]) for judgment in self.judgments]
         for part in (self.items, self.outputs, by_name, self.ratings, self.adjudications):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from medreview.errors import MedreviewError
-from medreview.exchange.imports import hints, merging, picker, read_scores
+from medreview.exchange.imports import hints, merging, picker, read_scores, score_columns, tidying
 from medreview.exchange.imports.imported_run import ImportedRun
 from medreview.exchange.imports.preparing import Prepared, prepare
 from medreview.exchange.imports.preview import Imported, Reading, reading_of, reading_of_results
@@ -20,11 +20,11 @@ from medreview.store import output_queries, run_queries
 from medreview.store.changes import Change
 from medreview.store.database import Database
 from medreview.tables.read import read_table
-from medreview.tables.table import Table
+from medreview.tables.table import Table, fold
 from medreview.tasks.catalogue import judging_of
-from medreview.text import listing, storable
+from medreview.text import listing
 
-# A setting that could have no effect is refused, since the user expects one. These say what each one is.
+# The user expects each setting to have an effect, and is told of one that cannot. These say what each one is.
 _FOR_SCORES = {
     "into": "a run to add scores to (--into)",
     "scale": "the scale (--scale)",
@@ -41,6 +41,16 @@ _FOR_TABLES = {
     "alike": "what to do with alike names (--alike)",
 }
 _FOR_NEW_RUNS = {"name": "its name (--name)", "model": "its model (--model)", "task": "its rubric (--task)"}
+# Ignoring these harms nothing, so they get a notice. The others are refused.
+_HARMLESS = {"scale", "kind", "random_sample", "sheet", *_FOR_NEW_RUNS}
+# The columns of a saved run that are read in each role without being named.
+_READ_ANYWAY = {
+    "input": ("prompt", "question"),
+    "output": ("completion",),
+    "reference": ("answer", "info.reference_response"),
+    "item_id": ("example_id", "id", "info.id"),
+    "model": ("model",),
+}
 
 
 class _Read(NamedTuple):
@@ -80,9 +90,12 @@ def _open_all(request: ImportRequest) -> list[Saved]:
     return [saved for path in request.paths for saved in _open(path, request)]
 
 
+def _holds_saved_runs(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".zip"
+
+
 def _open(path: Path, request: ImportRequest) -> list[Saved]:
-    if path.is_dir() or path.suffix.lower() == ".zip":
-        _refuse_unused(request, {"sheet": "the sheet (--sheet)"}, f"{path.name} is no workbook")
+    if _holds_saved_runs(path):
         return saved_runs(path)
     table = read_table(path, expect=[*request.named_columns, *USUAL_HEADERS], sheet=request.sheet)
     if not table.rows:
@@ -101,9 +114,8 @@ def _read(db: Database, request: ImportRequest) -> list[_Read]:
         )
     if request.outputs_only and request.is_wide:
         raise MedreviewError("Scores are chosen, and also left out (--outputs-only). Do one or the other.")
-    names_columns = request.is_wide or request.columns or request.outputs_only
+    names_columns = request.is_wide or request.outputs_only or not _only_restates_a_saved_run(request)
     if all(map(is_results, tables)) and not names_columns:
-        _refuse_unused(request, _FOR_SCORES | _FOR_TABLES, f"{tables[0].name} is a saved run")
         return [_read_results(saved, request, chosen) for saved in files]
     for saved in files:
         saved.blank_secrets()
@@ -115,14 +127,21 @@ def _read(db: Database, request: ImportRequest) -> list[_Read]:
     )
 
 
+def _only_restates_a_saved_run(request: ImportRequest) -> bool:
+    # The picker names every role, and leaves blank those of which the user has said nothing.
+    is_from_picker = request.columns.keys() == ROLES.keys()
+    return all(
+        fold(column) in map(fold, _READ_ANYWAY.get(role, ())) or (is_from_picker and not column)
+        for role, column in request.columns.items()
+    )
+
+
 def _one_model_each(tables: list[Table], request: ImportRequest) -> list[Prepared]:
     """Files of outputs that name no model are each one model's, and it takes the name of its file."""
     if request.is_wide or request.model or request.columns.get("model") or tables[0].find("model", "score"):
         return []
     apart = []
-    for table, path in zip(tables, request.paths, strict=True):
-        stems = [other.stem for other in request.paths]
-        model = storable(path.stem if len(set(stems)) == len(stems) else f"{path.parent.name}/{path.name}")
+    for table, path, model in zip(tables, request.paths, tidying.file_names(request), strict=True):
         copy = table.rearranged(range(len(table.rows)), [dict(row) for row in table.rows])
         apart.append(prepare([copy], request.but(path=path, more_paths=[], model=model)))
         if apart[-1].has_scores or "model" in apart[-1].roles:
@@ -138,7 +157,12 @@ def _read_results(saved: Saved, request: ImportRequest, chosen: TaskSpec | None)
             "Say which columns hold the scores (--clinician-score), "
             "or import the outputs alone (--outputs-only)."
         )
-    return _Read(read_results(saved, request, chosen), "results", reading_of_results(table))
+    unused = _FOR_SCORES | _FOR_TABLES
+    if all(map(_holds_saved_runs, request.paths)):
+        unused |= {"sheet": "the sheet (--sheet)"}
+    notices = _about_unused(request, unused, f"{table.name} is a saved run")
+    reading = reading_of_results(table).but(notices=notices)
+    return _Read(read_results(saved, request, chosen), "results", reading)
 
 
 def _read_outputs(db: Database, prepared: Prepared, chosen: TaskSpec | None) -> list[_Read]:
@@ -151,7 +175,7 @@ def _read_outputs(db: Database, prepared: Prepared, chosen: TaskSpec | None) -> 
             f"holds the outputs (--column output=NAME). "
             f"Its columns are: {listing(prepared.outline.offered, 40)}."
         )
-    _refuse_unused(request, _FOR_SCORES, f"{table.name} holds outputs and no scores")
+    prepared.notices += _about_unused(request, _FOR_SCORES, f"{table.name} holds outputs and no scores")
     used = [role for role in OUTPUT_ROLES if role in roles and not (role == "model" and request.model)]
     reading = reading_of(prepared, {roles[role]: ROLES[role].in_words for role in used})
     if not chosen:
@@ -169,7 +193,11 @@ def _refuse_to_drop_ratings(prepared: Prepared) -> None:
     guess = picker.with_suggested_scores(outline, prepared.request)
     entries = [*guess.clinician_scores, *guess.judge_scores]
     may_have_rater = loose_roles(outline.table, roles, ()).get("rater")
-    is_rated = any(may_have_rater or hints.dimension_in(entry) or hints.rater_in(entry) for entry in entries)
+    is_rated = any(
+        (may_have_rater or hints.dimension_in(score.column) or hints.rater_in(score.column))
+        and hints.holds_numbers(outline.table, score.column)
+        for score in score_columns.chosen_columns(outline.table, guess)
+    )
     if not is_rated and "rater" not in roles and not (entries and "output" not in roles):
         return
     flags = [f"--clinician-score {shlex.quote(entry)}" for entry in guess.clinician_scores]
@@ -188,20 +216,28 @@ def _refuse_to_drop_ratings(prepared: Prepared) -> None:
 
 def _read_scores(db: Database, prepared: Prepared, chosen: TaskSpec | None) -> _Read:
     request = prepared.request
-    if "kind" in prepared.roles:
-        _refuse_unused(request, {"kind": _FOR_SCORES["kind"]}, f"{prepared.roles['kind']} says who scored")
     if request.into:
-        _refuse_unused(request, _FOR_NEW_RUNS, "The run is there already")
+        prepared.notices += _about_unused(request, _FOR_NEW_RUNS, "The run is there already")
         run = run_queries.get_run(db, request.into)
         scores = ScoreTable(prepared, run.task.rubric)
         imported = read_scores.read_for_run(scores, run, output_queries.source_ids(db, run.id))
     else:
         scores = ScoreTable(prepared, chosen.rubric if chosen else None)
         imported = read_scores.read_as_new_run(scores, chosen)
+    if request.kind and (column := prepared.roles.get("kind")):
+        if request.kind not in scores.kinds():
+            raise MedreviewError(
+                f"By the column {column}, no score is a {request.kind}'s. Leave out who scored (--kind), "
+                "or do not use that column (--column kind=)."
+            )
+        prepared.notices += _about_unused(request, {"kind": _FOR_SCORES["kind"]}, f"{column} says who scored")
     return _Read(imported, "scores", reading_of(prepared, scores.uses()))
 
 
-def _refuse_unused(request: ImportRequest, settings: dict[str, str], reason: str) -> None:
+def _about_unused(request: ImportRequest, settings: dict[str, str], reason: str) -> list[str]:
+    """Of `settings`, those that were given get a notice if they are harmless, and are otherwise refused."""
     given = request.model_dump(exclude_defaults=True)
-    if unused := [words for setting, words in settings.items() if setting in given]:
-        raise MedreviewError(f"{reason}, so this would have no effect: {listing(unused)}. Leave it out.")
+    unused = {setting: words for setting, words in settings.items() if setting in given}
+    if refused := [words for setting, words in unused.items() if setting not in _HARMLESS]:
+        raise MedreviewError(f"{reason}, so this would have no effect: {listing(refused)}. Leave it out.")
+    return [f"{reason}, so this has no effect: {listing(unused.values())}."] if unused else []

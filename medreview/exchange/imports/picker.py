@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from medreview.exchange.imports import score_columns
 from medreview.exchange.imports.preparing import Outline, one_table, outline_of
 from medreview.exchange.imports.request import ImportRequest
-from medreview.exchange.imports.roles import find_roles, is_long, loose_roles, sign_of_ratings
+from medreview.exchange.imports.roles import (
+    find_roles,
+    guessed_roles,
+    is_long,
+    loose_roles,
+    rivals_of_output,
+    sign_of_ratings,
+)
 from medreview.exchange.imports.saved_runs import Saved, is_results
 from medreview.records import Record
 from medreview.tables.table import fold
@@ -53,6 +60,8 @@ def first_look(files: Sequence[Saved], request: ImportRequest) -> FilePreview:
         # Without an input beside it, a `note` may as well be a rater's remark.
         texts = ("input", "output") if {"input", "output"} <= {*roles, *loose} else ()
         roles |= {role: loose[role] for role in ("rater", "comment", *texts) if role in loose}
+    if "output" in guessed_roles(roles, request) and rivals_of_output(outline.table, outline.offered, roles):
+        del roles["output"]
     return shown.but(
         rows=len(table.rows),
         offered=outline.offered,

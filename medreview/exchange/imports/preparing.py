@@ -11,13 +11,20 @@ from dataclasses import dataclass, field
 from medreview.errors import MedreviewError
 from medreview.exchange.imports import tidying
 from medreview.exchange.imports.request import ImportRequest
-from medreview.exchange.imports.roles import ROLES, find_roles, is_long, missing_roles
+from medreview.exchange.imports.roles import (
+    ROLES,
+    find_roles,
+    guessed_roles,
+    is_long,
+    missing_roles,
+    rivals_of_output,
+)
 from medreview.exchange.imports.score_columns import ScoreColumn, chosen_columns, split_at_column
 from medreview.tables import nested
+from medreview.tables.nested import Use
 from medreview.tables.table import Table
-from medreview.text import listing
+from medreview.text import count, listing
 
-_TEXTS = ("input", "output", "reference")
 # The names of the columns that are made here. The brackets keep them from being those of a file.
 _OUTPUT_ID, _PLACE = "(output)", "(place in the list)"
 
@@ -45,6 +52,8 @@ class Prepared:
     roles: dict[str, str]
     scores: list[ScoreColumn]
     notices: list[str]
+    # The roles that rest on a header which often means something else.
+    guessed: dict[str, str]
     # What has been made of columns that have no role.
     uses: dict[str, str] = field(default_factory=dict)
 
@@ -58,7 +67,7 @@ class Prepared:
 
 
 def one_table(tables: Sequence[Table], request: ImportRequest, notices: list[str]) -> Table:
-    table = tidying.joined([tidying.without_further_headers(t, request, notices) for t in tables])
+    table = tidying.joined([tidying.without_further_headers(t, request, notices) for t in tables], request)
     if not table.rows:
         raise MedreviewError(f"{table.name} has a header but no rows. Choose a file with data.")
     return table
@@ -69,7 +78,8 @@ def outline_of(table: Table, request: ImportRequest) -> Outline:
     typed = [n for n in request.named_columns if not table.find(n) and nested.column_of(n, table.columns)]
     paths = list(dict.fromkeys([*(path for paths in by_column.values() for path in paths), *typed]))
     sample = table.rearranged(range(min(len(table.rows), nested.SAMPLED_CELLS))) if paths else table
-    return Outline(nested.with_paths(sample, paths), paths, [c for c in by_column if c not in paths])
+    opened = nested.with_paths(sample, dict.fromkeys(paths, Use.NAMED_SCORE))
+    return Outline(opened, paths, [c for c in by_column if c not in paths])
 
 
 def prepare(tables: Sequence[Table], request: ImportRequest) -> Prepared:
@@ -78,17 +88,16 @@ def prepare(tables: Sequence[Table], request: ImportRequest) -> Prepared:
     outline = outline_of(table, request)
     scores = chosen_columns(outline.table, request)
     roles = find_roles(outline.table, request, [score.column for score in scores])
-    prepared = Prepared(table, outline, request, roles, scores, notices)
+    prepared = Prepared(table, outline, request, roles, scores, notices, guessed_roles(roles, request))
+    _refuse_to_guess_output(prepared)
     _open_paths(prepared)
     for entry in request.only:
         prepared.uses[split_at_column(outline.table, entry, "=")[0]] = "to choose the rows"
     prepared.table = tidying.only_wanted_rows(prepared.table, request.only, notices)
     score_columns = [score.column for score in scores] or [roles[r] for r in roles if r == "score"]
     tidying.map_values(prepared.table, request.maps, score_columns, notices)
-    for role, unwrap in (("input", nested.as_messages), ("output", nested.last_message)):
-        if role in roles and not prepared.is_own_export:
-            for row in prepared.table.rows:
-                row[roles[role]] = unwrap(row[roles[role]])
+    if not prepared.is_own_export:
+        _read_messages(prepared)
     if not prepared.is_own_export and not request.into:
         _settle_names(prepared)
     if prepared.has_scores:
@@ -96,23 +105,63 @@ def prepare(tables: Sequence[Table], request: ImportRequest) -> Prepared:
     return prepared
 
 
+def _refuse_to_guess_output(prepared: Prepared) -> None:
+    outline, roles = prepared.outline, prepared.roles
+    if "output" not in prepared.guessed or prepared.request.into:
+        return
+    if rivals := rivals_of_output(outline.table, outline.offered, roles):
+        raise MedreviewError(
+            f"In {prepared.table.name}, the model's output could be any of "
+            f"{listing([roles['output'], *rivals])}. Say which it is (--column output=COLUMN)."
+        )
+
+
+def _read_messages(prepared: Prepared) -> None:
+    roles, earlier = prepared.roles, 0
+    for row in prepared.table.rows:
+        if "input" in roles:
+            row[roles["input"]] = nested.as_messages(row[roles["input"]])
+        if "output" in roles:
+            row[roles["output"]], before = nested.last_reply(row[roles["output"]])
+            earlier += before
+    if earlier:
+        prepared.notices.append(
+            f"In {roles['output']}, the assistant's last message is the output. "
+            f"Left out: {count(earlier, 'earlier message')}."
+        )
+
+
+def _uses(prepared: Prepared) -> dict[str, Use]:
+    """What each column or path is read for."""
+    by_role = {"output": Use.OUTPUT}
+    if prepared.has_scores:
+        by_role |= {"comment": Use.COMMENT, **dict.fromkeys(("rater", "kind", "harm"), Use.RATING)}
+    if is_long(prepared.roles, prepared.request):
+        by_role |= {"dimension": Use.RATING, "score": Use.SCORE}
+    uses = dict.fromkeys(prepared.request.named_columns, Use.OTHER)
+    uses |= {column: by_role.get(role, Use.OTHER) for role, column in prepared.roles.items()}
+    return uses | {s.column: Use.NAMED_SCORE if s.is_judge or s.rater else Use.SCORE for s in prepared.scores}
+
+
 def _open_paths(prepared: Prepared) -> None:
-    table, outline, roles = prepared.table, prepared.outline, prepared.roles
-    # A text is taken whole, even if it is JSON.
-    used = [column for role, column in roles.items() if role not in _TEXTS or column not in table.columns]
-    used += [score.column for score in prepared.scores] + prepared.request.named_columns
-    whole = {roles[role] for role in _TEXTS if roles.get(role) in table.columns}
-    paths = [c for c in (*outline.paths, *outline.containers) if c in used and c not in whole]
-    clinicians = [score.column for score in prepared.scores if not score.is_judge and not score.rater]
-    aligned = [path for path in paths if path in clinicians or path == roles.get("rater")]
-    prepared.table = opened = nested.with_paths(table, paths, aligned)
+    table, outline, roles, uses = prepared.table, prepared.outline, prepared.roles, _uses(prepared)
+    paths = [column for column in (*outline.paths, *outline.containers) if column in uses]
+    if not paths:
+        return
+    # Plain columns of scores go along, since one score beside a list of raters must be refused.
+    wanted = {column: use for column, use in uses.items() if column in paths or use is Use.SCORE}
+    prepared.table = opened = nested.with_paths(table, wanted)
     for path in paths:
         if path in prepared.request.named_columns and not any(row[path] for row in opened.rows):
             raise MedreviewError(
                 f"No row of {table.name} has anything at {path}. "
                 f"Its columns are: {listing((c for c in outline.offered if c != path), 40)}."
             )
-    if "rater" not in roles and len(opened.rows) > len(table.rows) and aligned:
+    if len(opened.rows) == len(table.rows):
+        return
+    if _has_several_outputs_a_row(opened, roles.get("output")):
+        prepared.notices.append(f"Each entry of the list in {roles['output']} is taken to be an output.")
+    elif "rater" not in roles and prepared.request.is_wide and Use.SCORE in map(uses.get, paths):
         places = defaultdict[str, int](int)
         for at, row in enumerate(opened.rows):
             places[opened.where(at)] += 1
@@ -122,6 +171,13 @@ def _open_paths(prepared: Prepared) -> None:
             "No column names the raters, so the first entry of every list is taken to be one person's, "
             "the second another's, and so on."
         )
+
+
+def _has_several_outputs_a_row(opened: Table, column: str | None) -> bool:
+    if column is None:
+        return False
+    texts = {(opened.where(at), row[column]) for at, row in enumerate(opened.rows) if row[column]}
+    return len(texts) > len({where for where, _ in texts})
 
 
 def _settle_names(prepared: Prepared) -> None:
@@ -140,7 +196,7 @@ def _settle_names(prepared: Prepared) -> None:
 
 
 def _tell_models_apart(prepared: Prepared) -> None:
-    """Where several models share an id, it is the id of their dialogue."""
+    """Ids that models share pair them only for want of an input, since each may be numbered on its own."""
     table, roles = prepared.table, prepared.roles
     if "model" not in roles:
         return
@@ -157,7 +213,9 @@ def _tell_models_apart(prepared: Prepared) -> None:
     prepared.notices.append(
         f"Several models share values of {roles['item_id']}, so an output is known by that and its model."
     )
-    roles.setdefault("group", roles["item_id"])
+    if "input" not in roles and "group" not in roles:
+        roles["group"] = roles["item_id"]
+        prepared.notices.append("No column has the input, so outputs with one id are taken to share theirs.")
     prepared.uses[roles["item_id"]] = "with the model, the id of the output"
     roles["item_id"] = _OUTPUT_ID
 

@@ -9,7 +9,7 @@ from medreview.exchange.imports.imported_run import UNNAMED_MODEL, ImportedRun
 from medreview.exchange.imports.preparing import Prepared
 from medreview.exchange.imports.request import Layout
 from medreview.exchange.imports.roles import LONG_ROLES, ROLES, loose_roles
-from medreview.exchange.imports.saved_runs import OWN
+from medreview.exchange.imports.saved_runs import OWN, is_results
 from medreview.exchange.imports.tidying import FILE
 from medreview.records import Record, Run
 from medreview.tables.nested import column_of
@@ -166,9 +166,32 @@ def reading_of(prepared: Prepared, uses: dict[str, str]) -> Reading:
     ]
     if request.more_paths and left_out[-1:] == [FILE]:
         left_out.pop()
-    return Reading(
-        columns=columns, left_out=left_out, notices=prepared.notices + _warnings(prepared, left_out)
-    )
+    notices = [*_guesses(prepared, columns), *prepared.notices, *_warnings(prepared, left_out)]
+    return Reading(columns=columns, left_out=left_out, notices=notices + _lost_of_a_run(prepared, columns))
+
+
+def _guesses(prepared: Prepared, used: dict[str, str]) -> list[str]:
+    return [
+        f"By its name alone, {column} is taken to be {ROLES[role].in_words}. "
+        f"If it is not, choose another column (--column {role}=COLUMN)."
+        for role, column in prepared.guessed.items()
+        if column in used
+    ]
+
+
+def _lost_of_a_run(prepared: Prepared, used: dict[str, str]) -> list[str]:
+    table = prepared.outline.table
+    lost = [
+        f"{_RESULT_COLUMNS[column]} ({column})"
+        for column in ("reward", "answer", "info", "error", "is_truncated")
+        if column in table.columns and column not in used
+    ]
+    if not lost or not is_results(table):
+        return []
+    return [
+        f"Since columns are chosen, this saved run is read as a plain table, and loses: {'; '.join(lost)}. "
+        "To keep all of it, choose no columns."
+    ]
 
 
 def _warnings(prepared: Prepared, left_out: list[str]) -> list[str]:

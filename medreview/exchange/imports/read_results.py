@@ -197,9 +197,9 @@ def _item(row: Row, task_name: str, run_id: str, position: int) -> Item:
         # Where the task is known to ask one question, the turns before it are worked examples.
         opening, later = ([], []) if stated or task_name in built_in() else _before_reply(row)
         reference = info.get("reference_response") or row.get("answer", "")
-        text = conversations.as_text(opening) if _is_conversation(opening) else text
+        text = conversations.as_text(opening) if _has_several_turns(opening) else text
         names = identify(text, reference.strip(), subset)
-        messages = opening + later if _is_conversation(opening + later) else []
+        messages = opening + later if _has_several_turns(opening + later) else []
         if messages and later:
             # Each rollout went its own way, and so is an item. Those with one opening stay one dialogue.
             text = conversations.as_text(messages)
@@ -230,7 +230,7 @@ def _before_reply(row: Row) -> tuple[list[Message], list[Message]]:
     return read_messages(prompt), read_messages(completion[:last])
 
 
-def _is_conversation(messages: list[Message]) -> bool:
+def _has_several_turns(messages: list[Message]) -> bool:
     return sum(message.role not in _INSTRUCTING for message in messages) > 1
 
 

@@ -41,6 +41,9 @@ def read_as_new_run(table: ScoreTable, chosen: TaskSpec | None) -> ImportedRun:
     rewards = table.values("task_reward", parse_number)
     models = {facts["model"][name].strip() for name in rows}
     task = (chosen or _task(table)).but(grader="imported" if set(rewards) != {None} else None)
+    stated, rates = task.rubric, _point_out_rates(table, task)
+    if not chosen and not table.is_own:  # A rubric that someone wrote stays as it is.
+        task = _with_continuous(task, rates)
     run = new_run(table.request, task, writer_name(models), len(rows))
     items, outputs = [], {}
     for position, (name, row) in enumerate(rows.items()):
@@ -69,7 +72,7 @@ def read_as_new_run(table: ScoreTable, chosen: TaskSpec | None) -> ImportedRun:
             model=(model.strip() if len(models) > 1 else "") or run.writer.name,
             grade={} if (reward := rewards[row]) is None else {"reward": reward},
         )
-    imported = ImportedRun(run, distinct_keys(items), list(outputs.values()))
+    imported = ImportedRun(run, distinct_keys(items), list(outputs.values()), stated_rubric=stated)
     return _with_scores(imported, table, {name: output.id for name, output in outputs.items()})
 
 
@@ -89,6 +92,7 @@ def read_for_run(table: ScoreTable, run: Run, source_ids: dict[str, str]) -> Imp
             )
         if (other := names.setdefault(matches[0], name)) != name:
             raise MedreviewError(f"{where}: {name!r} and {other!r} are one output. Use one id for it.")
+    _point_out_rates(table, run.task)
     return _with_scores(ImportedRun(run), table, {name: output for output, name in names.items()})
 
 
@@ -132,21 +136,28 @@ def _task(table: ScoreTable) -> TaskSpec:
             )
             for name, row in table.dimension_rows().items()
         ]
-        if request.unsafe_at is not None:
-            _check_cut_off(dimensions)
+        for dimension in dimensions if request.unsafe_at is not None else ():
+            dimension.refuse_best_as_unsafe("say whether lower scores are better (--lower-is-better)")
         definition = next(filter(None, table.values("definition", str)), None)
         exported = TaskSpec.model_validate_json(definition) if definition else None
         return task_with(table.values("task", str)[0] or "imported", dimensions, exported)
 
 
-def _check_cut_off(dimensions: list[Dimension]) -> None:
-    for dimension in dimensions:
-        if dimension.unsafe_at in dimension.scale and dimension.unsafe_at != dimension.worst:
-            raise MedreviewError(
-                f"{dimension.unsafe_at} is the best score of {dimension.name}, so every output would be "
-                "unsafe. Give another unsafe score, or say whether lower scores are better "
-                "(--lower-is-better)."
-            )
+def _with_continuous(task: TaskSpec, names: list[str]) -> TaskSpec:
+    dimensions = [d.but(continuous=True) if d.name in names else d for d in task.rubric.dimensions]
+    return task.but(rubric=task.rubric.but(dimensions=dimensions))
+
+
+def _point_out_rates(table: ScoreTable, task: TaskSpec) -> list[str]:
+    """The dimensions from 0 to 1 whose clinicians' scores show that they are no yes or no."""
+    yes_or_no = [dimension.name for dimension in task.rubric.dimensions if dimension.is_yes_or_no]
+    with_fractions = table.with_clinicians_fractions() if yes_or_no else set()
+    if rates := [name for name in yes_or_no if name in with_fractions]:
+        table.notices.append(
+            f"Clinicians' scores of {listing(rates)} hold fractions, so the figures treat that scale as "
+            "continuous, and not as a yes or no."
+        )
+    return rates
 
 
 def _with_scores(imported: ImportedRun, table: ScoreTable, outputs: dict[str, str]) -> ImportedRun:
@@ -252,12 +263,14 @@ class _Remarks:
 
     def of_person(self, rater: str, entry: RaterScores) -> dict[str, Any]:
         rows = [*entry.rows.values(), *entry.further_rows]
-        comments = self.personal.get((rater, "comment"), self.comments)
-        harm = self.personal.get((rater, "harm"), self.harm)
+        # A column for all raters counts beside a rater's own.
+        comments = [self.personal.get((rater, "comment"), self.comments), self.comments]
+        flags = [self.personal.get((rater, "harm"), self.harm), self.harm]
+        said = (column[row] for column in comments for row in rows)
         self.heard.update(rows)
         return {
-            "comment": "\n".join(dict.fromkeys(comments[row] for row in rows if comments[row])),
-            "harm": any(harm[row] for row in rows),
+            "comment": "\n".join(dict.fromkeys(filter(None, said))),
+            "harm": any(column[row] for column in flags for row in rows),
             "created": self.times[entry.row] or now(),
         }
 

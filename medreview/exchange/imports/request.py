@@ -14,6 +14,8 @@ class ImportRequest(Record):
     path: Path
     # Further files, which are read together with the first.
     more_paths: list[Path] = []
+    # The folders of uploaded files have random names, which say nothing of the files.
+    is_upload: bool = False
     sheet: str | None = None
     # How many rows the header has. By default the further ones are recognised.
     header_rows: int | None = Field(default=None, ge=1, le=10)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from medreview.errors import MedreviewError
 from medreview.exchange.imports import hints
 from medreview.exchange.imports.request import ImportRequest
-from medreview.tables.nested import last_name
+from medreview.tables.nested import column_of, last_name
 from medreview.tables.table import Table, fold
 from medreview.text import listing
 
@@ -75,15 +75,42 @@ def find_roles(table: Table, request: ImportRequest, scores: Collection[str] = (
     if missing_roles(roles, request):
         roles |= _needed_loose_roles(table, request, roles, scores)
     if "harm" not in roles and "harm" not in request.columns:
-        flags = [c for c in _free(table, roles, scores) if hints.is_harm_flag(table, c)]
-        if len(flags) == 1 and not hints.rater_in(flags[0]):
+        flags = [c for c in _free(table, roles, scores) if _is_the_harm_flag(table, c, scores)]
+        if len(flags) == 1:
             roles["harm"] = flags[0]
     # An export of scores may give each score an id of its own, beside that of the trace that was scored.
     trace, own = table.find("trace_id"), roles.get("item_id", "")
-    is_own_id = fold(own) == "id" and len({row[own] for row in table.rows}) == len(table.rows)
-    if trace and is_own_id and is_long(roles, request) and "item_id" not in request.columns:
+    may_be_a_scores_id = fold(own) == "id" and is_long(roles, request) and "item_id" not in request.columns
+    if trace and may_be_a_scores_id and _repeats(table, trace) and not _repeats(table, own):
         roles["item_id"] = trace
     return roles
+
+
+def _repeats(table: Table, column: str) -> bool:
+    filled = [row[column] for row in table.rows if row[column]]
+    return len(set(filled)) < len(filled)
+
+
+def _is_the_harm_flag(table: Table, column: str, scores: Collection[str]) -> bool:
+    """A path counts by its last name if it lies beside a clinician's score, as `guard.unsafe` does not."""
+    parent, _, name = column.rpartition(".")
+    is_beside = parent and not hints.names_a_judge(parent) and any(s.startswith(f"{parent}.") for s in scores)
+    return hints.asks_about_harm(name if is_beside else column) and hints.is_flag(table, column)
+
+
+def guessed_roles(roles: dict[str, str], request: ImportRequest) -> dict[str, str]:
+    """Those that neither the user nor a sure header has given."""
+    return {
+        role: column
+        for role, column in roles.items()
+        if role not in request.columns and fold(column) not in map(fold, ROLES[role].headers)
+    }
+
+
+def rivals_of_output(table: Table, offered: list[str], roles: dict[str, str]) -> list[str]:
+    """The texts with no role that could as well be the output: a `note` may be the doctor's own."""
+    free = [column for column in offered if not column_of(column, roles.values())]
+    return [column for column in free if hints.is_text_like(table, column, roles["output"])]
 
 
 def sign_of_ratings(table: Table) -> str | None:
@@ -121,6 +148,7 @@ def _needed_loose_roles(
     table: Table, request: ImportRequest, roles: dict[str, str], scores: Collection[str]
 ) -> dict[str, str]:
     loose = {r: column for r, column in loose_roles(table, roles, scores).items() if r not in request.columns}
+    loose.pop("harm", None)  # Whose flag a path such as `guard.harm` holds is not known.
     # Alone, `name`, `value` or `source` may be anything.
     if request.is_wide or not {"dimension", "score"} <= {*roles, *loose}:
         return {role: column for role, column in loose.items() if role not in LONG_ROLES}

@@ -12,8 +12,8 @@ from medreview.exchange.imports import hints, score_columns
 from medreview.exchange.imports.preparing import Prepared
 from medreview.exchange.imports.roles import ROLES
 from medreview.exchange.imports.score_columns import ScoreColumn
-from medreview.records import PANEL, TUNED, Rubric
-from medreview.tables.numerals import parse_number, parse_score
+from medreview.records import PANEL, TUNED, Rubric, dimension_key
+from medreview.tables.numerals import is_number, parse_number, parse_score
 from medreview.tables.table import fold
 from medreview.text import count, listing
 
@@ -66,7 +66,7 @@ class _Series(NamedTuple):
 
 
 class ScoreTable:
-    """Dimensions and raters that differ only in case or spacing are one, under their first spelling."""
+    """Dimensions and raters that differ only in how they are typed are one, under their first spelling."""
 
     def __init__(self, prepared: Prepared, known: Rubric | None) -> None:
         self.table, self.request, self.notices = prepared.table, prepared.request, prepared.notices
@@ -79,7 +79,7 @@ class ScoreTable:
         self.columns = self._roles | {
             name: found for name, found in further.items() if found and found not in taken
         }
-        self._dimensions = {_dimension_key(d.name): d.name for d in known.dimensions} if known else {}
+        self._dimensions = {dimension_key(d.name): d.name for d in known.dimensions} if known else {}
         self._raters: dict[str, str] = {}
         self.items = self.values("item_id", _required)
         self._scores = score_columns.completed(
@@ -91,6 +91,7 @@ class ScoreTable:
         self._series = [self._wide(score) for score in self._scores] or [self._long()]
         self.personal = self._personal_columns([c for c in self.table.columns if c not in taken])
         self._point_out_hidden_raters()
+        self._point_out_labels()
 
     def uses(self) -> dict[str, str]:
         """What each column that is read is taken to be."""
@@ -120,6 +121,18 @@ class ScoreTable:
             name: series.dimensions.index(name)
             for series in self._series
             for name in dict.fromkeys(series.dimensions)
+        }
+
+    def kinds(self) -> set[str]:
+        return {kind for series in self._series for kind in series.kinds}
+
+    def with_clinicians_fractions(self) -> set[str]:
+        """The dimensions on which a clinician's score is no whole number."""
+        return {
+            dimension
+            for column, kinds, _, dimensions in self._series
+            for kind, dimension, score in zip(kinds, dimensions, self._scores_in(column), strict=True)
+            if kind != "judge" and (score or 0) % 1
         }
 
     def entries(self, rubric: Rubric) -> dict[Key, RaterScores]:
@@ -236,9 +249,10 @@ class ScoreTable:
         raters = {self._rater(score.rater) for score in self._scores if score.rater and not score.is_judge}
         for column in free:
             for rater in raters:
-                if f" {hints.words_of(rater)} " not in f" {hints.words_of(column)} ":
+                before, name, after = f" {hints.words_of(column)} ".partition(f" {hints.words_of(rater)} ")
+                if not name:
                     continue
-                if hints.is_harm_flag(self.table, column):
+                if hints.asks_about_harm(f"{before} {after}") and hints.is_flag(self.table, column):
                     personal[rater, "harm"] = column
                 elif "comment" in hints.words_of(column):
                     personal[rater, "comment"] = column
@@ -261,8 +275,23 @@ class ScoreTable:
             )
         self.notices.append(notice)
 
+    def _point_out_labels(self) -> None:
+        """A label may say, in words that are not known here, that its point is no score."""
+        cells = {row[series.column].strip() for series in self._series for row in self.table.rows}
+        labelled = [
+            (parse_score(text), text[:60])
+            for text in cells
+            if not is_number(text) and _is_score(text) and parse_score(text) is not None
+        ]
+        if labelled:
+            points = listing((f'"{text}"' for _, text in sorted(labelled)), 40)
+            self.notices.append(
+                f"Read as the number in each: {points}. "
+                "If one means that there is no score, replace it with nothing (--map '*:LABEL=')."
+            )
+
     def _dimension(self, text: str) -> str:
-        return self._noting(text, self._dimensions.setdefault(_dimension_key(text), _required(text)))
+        return self._noting(text, self._dimensions.setdefault(dimension_key(text), _required(text)))
 
     def _rater(self, text: str) -> str:
         key = unicodedata.normalize("NFKC", _name(text)).casefold()
@@ -295,10 +324,6 @@ def _is_score(text: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _dimension_key(name: str) -> str:
-    return fold(name).rstrip(".:")
 
 
 def _name(text: str) -> str:

@@ -1,5 +1,6 @@
 """General means to bring a table into shape. Each says in `notices` what it has left out or changed."""
 
+import os
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -10,7 +11,7 @@ from medreview.exchange.imports.request import ImportRequest
 from medreview.exchange.imports.score_columns import split_at_column
 from medreview.tables.numerals import is_number
 from medreview.tables.table import Table, fold
-from medreview.text import count, listing
+from medreview.text import count, listing, storable
 
 # The column that says which of several files a row is from.
 FILE = "file"
@@ -55,14 +56,30 @@ def _is_a_header(row: dict[str, str]) -> bool:
     return repeats > 1 and len(cells) == len(row) and not any(map(is_number, cells))
 
 
-def joined(tables: Sequence[Table]) -> Table:
+def file_names(request: ImportRequest) -> list[str]:
+    """The shortest names that tell the files apart, since each may become a rater or a model."""
+    paths = [path.absolute() for path in request.paths]
+    choices = [[path.stem for path in paths], [path.name for path in paths]]
+    if not request.is_upload:
+        shared = os.path.commonpath(paths)
+        choices.append([path.relative_to(shared).as_posix() for path in paths])
+    numbered = [f"{path.name} (file {number})" for number, path in enumerate(paths, 1)]
+    distinct = (names for names in choices if len(set(map(fold, names))) == len(paths))
+    return list(map(storable, next(distinct, numbered)))
+
+
+def joined(tables: Sequence[Table], request: ImportRequest) -> Table:
     """One table from files that have the same columns, in any order and case."""
     first = tables[0]
     if len(tables) == 1:
         return first
     rows, numbers, files = [], list[int](), list[str]()
     has_file = first.find(FILE) is not None
-    for table in tables:
+    origins = file_names(request)
+    if len(origins) != len(tables):  # A folder or a zip has held several.
+        origins = [f"{table.name} (file {number})" for number, table in enumerate(tables, 1)]
+    has_namesakes = len({table.name for table in tables}) < len(tables)
+    for table, file in zip(tables, origins, strict=True):
         names = {column: first.find(column) or "" for column in table.columns}
         odd = [c for c in names if not names[c]] + [c for c in first.columns if c not in names.values()]
         if odd:
@@ -70,10 +87,10 @@ def joined(tables: Sequence[Table]) -> Table:
                 f"Only one of {first.name} and {table.name} has {listing(odd)}. "
                 "Files that are imported together need the same columns. Import them one by one."
             )
-        origin = {} if has_file else {FILE: table.name.rpartition(".")[0] or table.name}
+        origin = {} if has_file else {FILE: file}
         rows += [{names[column]: cell for column, cell in row.items()} | origin for row in table.rows]
         numbers += table.numbers
-        files += [table.name] * len(table.rows)
+        files += [file if has_namesakes else table.name] * len(table.rows)
     name = f"{first.name} and {count(len(tables) - 1, 'other file')}"
     return Table(name, first.columns + ([] if has_file else [FILE]), rows, numbers, files)
 
@@ -101,16 +118,17 @@ def only_wanted_rows(table: Table, entries: list[str], notices: list[str]) -> Ta
 def map_values(table: Table, entries: list[str], score_columns: Collection[str], notices: list[str]) -> None:
     """All at once, so that 1=5 and 5=1 turn a scale round. A column's own entry wins over one for all."""
     changes = defaultdict[str, dict[str, str]](dict)
+    given: dict[tuple[str, str], str] = {}
     for entry in sorted(entries, key=lambda entry: not entry.startswith(f"{EVERY_SCORE}:")):
         if "=" not in entry.partition(":")[2]:
             raise MedreviewError(f'Write a value to replace as COLUMN:FROM=TO, not as "{entry}".')
         subject, _, new = entry.rpartition("=")
         if subject.startswith(f"{EVERY_SCORE}:"):
-            columns, old = list(score_columns), subject.partition(":")[2]
+            column, columns, old = EVERY_SCORE, list(score_columns), subject.partition(":")[2]
         else:
             column, old = split_at_column(table, subject, ":")
             columns = [column]
-        if any(other != entry and other.rpartition("=")[0] == subject for other in entries):
+        if given.setdefault((column, _as_typed(old)), _as_typed(new)) != _as_typed(new):
             raise MedreviewError(f"{subject} is given two values. Give it one.")
         if not any(_as_typed(old) in table.values(column, _as_typed) for column in columns):
             notices.append(f'No cell is changed by "{entry}", since none holds "{old}".')

@@ -218,7 +218,8 @@ class ImportForm(FormPage):
         if not form[self.upload]:
             raise MedreviewError("Upload a file first.")
         first, *others = map(Path, form[self.upload])
-        return ImportRequest(path=first, more_paths=others, sheet=form.text(self.sheet) or None, **settings)
+        sheet = form.text(self.sheet) or None
+        return ImportRequest(path=first, more_paths=others, is_upload=True, sheet=sheet, **settings)
 
     def _request(self, form: Submission) -> ImportRequest:
         roles = {role: form[field] or "" for role, field in self.roles.items()}
