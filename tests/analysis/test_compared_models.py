@@ -210,7 +210,7 @@ def test_every_printed_interval_agrees_with_its_p(admin, sheet):
             for difference, p in (row[1:3], row[3:5]):
                 if not p.text:
                     continue
-                _, low, high = map(float, re.findall(r"[+-][\d.]+", difference.text.replace("−", "-")))
+                _, low, high = map(float, re.findall(r"[+-]?\d+\.\d+", difference.text.replace("−", "-")))
                 assert (p.text == "<0.001" or float(p.text) < 0.05) == (low > 0 or high < 0)
                 verdicts.add(p.detail)
         assert ("has a higher reward" in card.findings[0]) == (card.table.rows[0][2].detail == "clear")
