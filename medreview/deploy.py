@@ -28,7 +28,7 @@ from medreview.text import count, listing
 Visibility = Literal["protected", "private", "public"]
 
 PASSWORD = "MEDREVIEW_ADMIN_PASSWORD"
-DURABLE_DIR = "MEDREVIEW_DURABLE_DIR"
+DURABLE_DIR, MOUNTED = "MEDREVIEW_DURABLE_DIR", "MEDREVIEW_DURABLE_MOUNTED"
 MOUNT = "/durable"
 
 PLAN = "A Gradio Space, and protected visibility, need a paid Hugging Face plan: PRO, Team or Enterprise."
@@ -88,7 +88,7 @@ def describe(deployment: Deployment) -> Iterator[str]:
         yield f"If it exists, make it {asked}."
     yield (
         f"Unless it has a durable folder, mount the private bucket {deployment.bucket} at {MOUNT}, "
-        f"and set the variable {DURABLE_DIR}."
+        f"and set the variables {DURABLE_DIR} and {MOUNTED}."
     )
     if PASSWORD not in deployment.secrets:
         value = "that variable's value" if deployment.first_password else "a made-up password, shown once"
@@ -115,8 +115,8 @@ def deploy(deployment: Deployment) -> Iterator[str]:
     with _plain_refusals(deployment):
         space = _find_space(hub, name)
         volumes = list(space.runtime.volumes or []) if space and space.runtime else []
-        variable = hub.get_space_variables(name).get(DURABLE_DIR) if space else None
-        folder = variable.value if variable else None
+        variables = hub.get_space_variables(name) if space else {}
+        folder = variables[DURABLE_DIR].value if DURABLE_DIR in variables else None
         volume = _durable_volume(deployment, volumes, folder)
         bucket_exists = _check_bucket(hub, volume.source)
 
@@ -132,6 +132,8 @@ def deploy(deployment: Deployment) -> Iterator[str]:
                 hub.set_space_volumes(name, [*volumes, volume])
             if not _holds(volume, folder):
                 hub.add_space_variable(name, DURABLE_DIR, volume.mount_path)
+            if MOUNTED not in variables:
+                hub.add_space_variable(name, MOUNTED, "true")
             yield f"Runs and ratings are kept in the private bucket {volume.source}."
             # The app and a wider audience come last, so that neither is ever without sign-in.
             yield from _set_secrets(hub, deployment)

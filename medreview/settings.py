@@ -25,6 +25,10 @@ class Settings(BaseSettings):
 
     home: Path = Field(default_factory=lambda: user_data_path("medreview", appauthor=False))
     durable_dir: Path | None = None
+    # That the durable folder is on a mount of its own, so that an empty mount point is not taken for it.
+    durable_mounted: bool = False
+    # The seconds for which that folder may take to upload a closed file, or to show another app's.
+    durable_delay: float | None = Field(default=None, ge=0)
     snapshot_minutes: float = Field(default=10, gt=0)
     admin_password: SecretStr | None = None
     hold_minutes: float = Field(default=15, gt=0)

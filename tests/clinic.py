@@ -46,11 +46,11 @@ def enrol(session, run, count, size=10**6, **fields):
 
 
 def keep_rating(visitor, audit, saved, turns, pause=lambda: 0, drafts=0):
-    """For so many turns, or until the app goes away. Each pause is spent sending so many drafts."""
+    """`turns` is a number or an iterator. It ends if the app goes away. Each pause is spent on `drafts`."""
     chance = random.Random(visitor.name)
     try:
         reply = visitor.view("review", id=audit)
-        for turn in range(turns):
+        for turn, _ in enumerate(range(turns) if isinstance(turns, int) else turns):
             if (position := position_in(reply)) is None:
                 time.sleep(pause() or 0.05)
                 reply = visitor.view("review", id=audit)

@@ -34,7 +34,7 @@ def adjudicate(db: Database, output_id: str, lead: str, form: RatingForm) -> Non
         adjudication = Adjudication(
             id=secrets.token_hex(8), run=output.run, output=output.id, lead=lead, **decision
         )
-        db.write(insert([adjudication]), refers_to=output_queries.with_outputs(db, [output.id]))
+        db.write(insert([adjudication]))
 
 
 def contested_in(db: Database, audits: list[Audit]) -> dict[str, list[Contested]]:

@@ -65,8 +65,7 @@ def note_seen(db: Database, identity: str, output_ids: list[str]) -> None:
         return
     with db.lock:
         if unblindings := audit_queries.new_unblindings(db, identity, output_ids):
-            outputs = [unblinding.output for unblinding in unblindings]
-            db.write(insert(unblindings), refers_to=output_queries.with_outputs(db, outputs))
+            db.write(insert(unblindings))
 
 
 def note_examples_seen(db: Database, identity: str, examples: list[JudgeExample]) -> None:

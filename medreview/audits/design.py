@@ -98,8 +98,7 @@ def create(db: Database, setup: Setup) -> Audit:
             seed=runs[0].seed,
         )
         entries = _entries(audit, order)
-        to_rate = [entry.output for entry in entries if entry.unit < audit.size]
-        db.write(insert([audit]), insert(entries), refers_to=output_queries.with_outputs(db, to_rate))
+        db.write(insert([audit]), insert(entries))
     return audit
 
 

@@ -46,7 +46,7 @@ from medreview.records import (
     now,
 )
 from medreview.store import audit_queries, output_queries, queue_queries, rating_queries
-from medreview.store.changes import Change, insert
+from medreview.store.changes import insert
 from medreview.store.database import Database
 from medreview.text import digest
 
@@ -197,13 +197,14 @@ class RaterSession:
         # Read the output before taking the lock, which every other rater's save waits for. A written output
         # changes only when its run is read again or deleted, and both of those write the run too.
         runs_version = self.db.version_of(RunRow)
-        rated = self._rated_output(entry, form)
+        self._check_output(entry, form)
         with self.db.lock:
             if self.db.version_of(RunRow) != runs_version:
-                rated = self._rated_output(entry, form)
+                self._check_output(entry, form)
             latest = self.latest(entry)
             if latest and latest.form == form:
-                self.drop_draft(position)
+                # This may be the retry of a save that has not reached the durable folder yet.
+                self.drop_draft(position, durable=True)
                 return False
             had_rated = latest is not None and latest.skip_reason is None
             if audit_queries.get_audit(self.db, self.audit.id).closed:
@@ -219,7 +220,7 @@ class RaterSession:
                 self.standings.adding(rating),
                 self.drafts.dropping(self.audit.id, self.rater, position) as no_draft,
             ):
-                self.db.write(insert([rating]), no_draft, refers_to=rated)
+                self.db.write(insert([rating]), no_draft)
         return had_rated
 
     def entry(self, position: int) -> SampleEntry:
@@ -241,19 +242,17 @@ class RaterSession:
             return True
         return bool(draft and draft.entered and draft.entered > moment)
 
-    def _rated_output(self, entry: SampleEntry, form: RatingForm) -> list[Change]:
-        """Check that the output can take this form. Returns what the rating's journal entry refers to."""
+    def _check_output(self, entry: SampleEntry, form: RatingForm) -> None:
         output = self.db.get(Output, id=entry.output)
         if output is None or output.status != "ok":
             raise MedreviewError("This output cannot be rated. Reload the page.")
         if form.marks:
             source, text, _ = output_queries.texts(self.db, entry.output)
             forms.check_marks(form.marks, source=source, output=text)
-        return output_queries.with_judgments(self.db, [output])
 
-    def drop_draft(self, position: int) -> None:
+    def drop_draft(self, position: int, *, durable: bool = False) -> None:
         with self.drafts.dropping(self.audit.id, self.rater, position) as no_draft:
-            self.db.write(no_draft, durable=False)
+            self.db.write(no_draft, durable=durable)
 
     def _state_in_order(
         self, holds: dict[str, Hold], drafts: dict[int, Draft], unblinded: frozenset[int]

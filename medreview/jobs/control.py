@@ -16,7 +16,7 @@ from medreview.models.credentials import Credentials
 from medreview.models.providers import ModelChoice, ModelWithKey, ProviderRegistry, check_judge_key
 from medreview.records import Job, Judge, Judgment, Run, TaskSpec
 from medreview.settings import VERSION
-from medreview.store import output_queries, run_queries
+from medreview.store import run_queries
 from medreview.store.changes import insert, put
 from medreview.store.database import Database
 from medreview.store.output_queries import Case
@@ -130,11 +130,7 @@ def add_judges(
                 run = run.with_judge(judge.recipe.id, judge.spec)
             run = _with_judges(run, judge_lanes)
             engine.db.write(
-                *(judge.keeping() for judge in judges),
-                put(run.judges),
-                put([job]),
-                put(judgments),
-                refers_to=output_queries.with_outputs(engine.db, [made.output for made in judgments]),
+                *(judge.keeping() for judge in judges), put(run.judges), put([job]), put(judgments)
             )
             engine.start(JobWorker(engine.db, run, job, None, judge_lanes, work))
 

@@ -5,7 +5,7 @@ import concurrent.futures
 import logging
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from contextlib import closing
 from typing import Any, Protocol, TypeVar
 
@@ -38,21 +38,22 @@ class Worker(Protocol):
 
 
 class Engine:
-    def __init__(self, db: Database, after_run: Callable[[], None]) -> None:
-        self.db, self._after_run = db, after_run
+    def __init__(self, db: Database) -> None:
+        self.db = db
         # By run: a run has one job under way at a time.
         self._workers: dict[str, tuple[Worker, threading.Event]] = {}
         # Held while a run is being started, changed or deleted.
         self.lock = threading.RLock()
         self.throttles = Throttles()
-        self.mark_interrupted()
         self._loop = _start_loop()
 
     def mark_interrupted(self) -> None:
-        """No job survives a restart, so one that is stored as running was cut short."""
-        if self.db.count(Job, status="running"):
-            reason = "The program ended before this did. Resume it to go on."
-            self.db.write(update(Job, {"status": "running"}, status="stopped", reason=reason), durable=False)
+        """A job that is stored as running, and is not running here, was cut short."""
+        with self.lock:
+            here = {worker.job.id for worker, _ in list(self._workers.values())}
+            if cut_short := [job.id for job in self.db.find(Job, status="running") if job.id not in here]:
+                reason = "The program ended before this did. Resume it to go on."
+                self.db.write(update(Job, {"id": cut_short}, status="stopped", reason=reason), durable=False)
 
     def reconsider(self, run_id: str) -> None:
         """A run's scores have changed with no call, so whether it has failed may have too."""
@@ -145,7 +146,6 @@ class Engine:
             self.db.write(update(Job, {"id": worker.job.id}, status=status, reason=reason), durable=False)
         except MedreviewError as error:
             log.error("Run %s: %s", worker.job.run, error)
-        self._after_run()
 
     def _failure_of(self, run_id: str) -> str | None:
         run = run_queries.get_run(self.db, run_id)

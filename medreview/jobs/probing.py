@@ -228,7 +228,6 @@ def _probe(engine: Engine, run: Run, job: Job, judges: list[ChosenJudge]) -> Job
         with_judges=partial(_with_only_these_judges, db),
         last_step=partial(asyncio.to_thread, refuse_if_none_scored, db, judges, sample.copies),
         also_store=lambda: put(sample.new) + put([copy for copy in sample.copies if copy.id in new]),
-        refers_to=sorted({how.parent for how in sample.new}),
     )
     with opening(engine, job) as lanes:
         return side_job.start(engine, lanes)

@@ -4,7 +4,7 @@ Each judge's first call is made before anything is stored, and serves as its tes
 and those first judgments are stored in one write, and the rest of the calls begin.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from medreview.jobs.backlog import Backlog
@@ -15,7 +15,6 @@ from medreview.jobs.opening import LaneOpener, check_cap, judges_with_prices
 from medreview.jobs.stages import LastStep, StagedWorker
 from medreview.jobs.worker import JobWorker
 from medreview.records import Job, Judgment, ModelSpec, Run
-from medreview.store import output_queries
 from medreview.store.changes import Change, put
 
 
@@ -30,10 +29,8 @@ class SideJob:
     with_judges: Callable[[Run, dict[str, ModelSpec]], Run]
     last_step: LastStep
     teacher: Lane | None = None
-    # Changes that belong to the same write, and the outputs that they refer to. It is called with the
-    # database locked.
+    # Changes that belong to the same write. It is called with the database locked.
     also_store: Callable[[], list[Change]] = list
-    refers_to: Sequence[str] = ()
 
     def start(self, engine: Engine, lanes: LaneOpener) -> Job:
         db, judges = engine.db, judges_with_prices(engine, self.judges)
@@ -51,14 +48,12 @@ class SideJob:
             parts.append(JobWorker(db, judged, self.job, None, its_lanes, left))
 
         runs, spent = [run for run, _ in self.work], self.spent + sum(left.spent for _, left in self.work)
-        outputs = [*self.refers_to, *(judgment.output for judgment in first_judgments)]
         with engine.lock:
             for run in runs:
                 engine.refuse_if_changed(run)
             with db.lock:
                 changes += [change for judge in judges for change in judge.keeping()] + self.also_store()
-                scored = output_queries.with_outputs(db, outputs)
-                db.write(changes, put([self.job]), put(first_judgments), refers_to=scored)
+                db.write(changes, put([self.job]), put(first_judgments))
             run_ids = [run.id for run in runs]
             engine.start(StagedWorker(self.job, run_ids, parts, spent, self.last_step, self.teacher))
         return self.job

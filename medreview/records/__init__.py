@@ -36,7 +36,7 @@ from medreview.records.models import SYSTEM_MESSAGE, Message, ModelSpec, Price, 
 from medreview.records.outputs import Output, OutputStatus, output_id
 from medreview.records.probes import TWIN, ProbeCopy, ProbeJudge, Span
 from medreview.records.rubrics import Dimension, Rubric, dimension_key
-from medreview.records.runs import Job, Run, RunRow, RunStatus
+from medreview.records.runs import Deletion, Job, Run, RunRow, RunStatus
 from medreview.records.tasks import Item, Labels, SavedTask, SkippedRow, TaskSpec
 
 __all__ = [
@@ -52,6 +52,7 @@ __all__ = [
     "Audit",
     "AuditQueue",
     "Background",
+    "Deletion",
     "DialogueSide",
     "Dimension",
     "DimensionGain",

@@ -16,6 +16,12 @@ READERS = 2
 RunStatus = Literal["running", "finished", "paused", "stopped", "failed"]
 
 
+class Deletion(Record):
+    """That a run has been deleted. A file that lacks this may still hold its text."""
+
+    run: str
+
+
 class Job(Record):
     """Calls being made for a run, with their limits and their state."""
 

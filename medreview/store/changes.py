@@ -11,6 +11,7 @@ from medreview.records import Record
 
 TABLES: dict[type[Record], str] = {
     records.RunRow: "runs",
+    records.Deletion: "deletions",
     records.Judge: "judges",
     records.RunJudge: "run_judges",
     records.SavedJudge: "saved_judges",

@@ -1,18 +1,23 @@
 """The live database: records in, records out, one writer at a time."""
 
+import os
+import secrets
 import threading
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import duckdb
 
 from medreview.errors import MedreviewError
-from medreview.records import Record
+from medreview.records import Record, now
 from medreview.store.changes import TABLES, Change
-from medreview.store.files import Connection, copy_to, first_line, literal, log_of, open_file, upgrade
+from medreview.store.files import Connection, copy_to, first_line, log_of, open_file, upgrade
+from medreview.store.history import History, JournalPosition, Write
+from medreview.store.locks import Readers, WriteLock
 from medreview.store.writer import ChangeWriter, condition_for
 
 R = TypeVar("R", bound=Record)
@@ -20,36 +25,41 @@ R = TypeVar("R", bound=Record)
 _DISK_FAULTS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
 # DuckDB's words for a commit that is safe in its log, though moving the log into the file then failed.
 _COMMITTED = "COMMIT succeeded and is durable"
+# To exchange the file, readers are held back this many seconds at a time, so that a long export stops nobody.
+_PAUSE, _PAUSES = 0.2, 120
 
 
-class JournalPosition(NamedTuple):
-    """Which database this is, and how far its journal has come. A restore starts a new epoch."""
+class Journal(Protocol):
+    def check(self, durable: bool) -> None:
+        """Refuse a write that could not be kept."""
 
-    identity: str
-    epoch: int
-    sequence: int
+    def add(self, write: Write) -> Callable[[], None]:
+        """Take a committed write. Returns what waits until it is safe, with all before it."""
 
-    @property
-    def point(self) -> tuple[int, int]:
-        return self.epoch, self.sequence
-
-
-# Writes an entry on entering, and takes it back if the block fails.
-Journal = Callable[[JournalPosition, list[Change]], AbstractContextManager[None]]
+    def ahead(self, write: Write) -> AbstractContextManager[None]:
+        """Make a write safe before it is committed, and take it back if the block fails."""
 
 
 class Database:
+    schema: int
+    position: JournalPosition
+    # The writes that it held when it was opened or has replayed since; its name as a writer, and its count.
+    _inherited: History
+    _name: str
+    _own_writes: int
+
     def __init__(self, path: Path, *, create: bool = True, migrate: bool = True) -> None:
         self.path = path
         self.journal: Journal | None = None
-        # Held for each write; hold it also to keep what was just read true until the write.
-        self.lock = threading.RLock()
+        self.lock = WriteLock()
         self.writes = 0
         self._writes_to = Counter[str]()
+        self._readers = Readers()
         self._copying = threading.Lock()
         self._reopening = threading.Lock()
         self._broken = False
         self._writer: ChangeWriter | None = None
+        self._recorded: list[Write] | None = None
         self._connection = open_file(path, create=create)
         try:
             if migrate:
@@ -60,14 +70,19 @@ class Database:
             raise
 
     def close(self) -> None:
-        with self.lock, self._copying:
+        with self._copying, self.lock:
             self._broken = False
             self._connection.close()
 
-    def migrate(self) -> None:
+    def migrate(self, *, to: int | None = None, keep_copy: bool = True) -> None:
         with self.lock:
-            upgrade(self._connection, self.path)
-            self._refresh()
+            if upgrade(self._connection, self.path, to=to, keep_copy=keep_copy):
+                self._refresh()
+
+    @property
+    def history(self) -> History:
+        with self.lock:
+            return self._inherited.plus([History.of(self._name, 1, self._own_writes)])
 
     def refuse_own_file(self, path: Path) -> None:
         """Even reading the live file would release its lock."""
@@ -76,14 +91,11 @@ class Database:
         ):
             raise MedreviewError(f"{path.name} is the live database. Choose another file.")
 
-    def cursor(self) -> Connection:
+    @contextmanager
+    def cursor(self) -> Iterator[Connection]:
         """A connection of its own for each use: one shared between threads gives wrong results."""
-        with self._reopening:
-            if self._broken:
-                self._connection.close()
-                self._writer = None  # It has closed with its connection.
-                self._connection, self._broken = open_file(self.path), False
-            return self._connection.cursor()
+        with self._readers.one_more(), self._new_cursor() as cursor:
+            yield cursor
 
     def version_of(self, *kinds: type[Record]) -> int:
         """A number that rises with every write to these kinds of record."""
@@ -124,26 +136,78 @@ class Database:
                  WHERE database_name = current_database() AND table_name <> 'meta'"""
         return not any(self.rows(f'SELECT 1 FROM "{table}" LIMIT 1') for (table,) in self.rows(sql))
 
-    def write(self, *groups: list[Change], refers_to: Sequence[Change] = (), durable: bool = True) -> None:
+    def write(self, *groups: list[Change], durable: bool = True) -> None:
         """Commit all of the changes or none.
 
-        A durable write is in the journal first, with the rows that it `refers_to`. Only what can be made
-        again (model calls, drafts, a run's progress) is written with `durable=False`.
+        A durable write is in the durable folder by the time that `lock` is let go. Only what can be made
+        again (model calls, drafts, a run's progress) is written with `durable=False`, and follows soon.
         """
-        changes = [change for group in groups for change in group]
         with self.lock:
-            position = self.position._replace(sequence=self.position.sequence + durable)
-            journal = self.journal if durable else None
-            with journal(position, [*refers_to, *changes]) if journal else nullcontext():
-                self._commit(changes, position)
+            if self.journal:
+                self.journal.check(durable)
+            write = self._next(self._name, self._own_writes + 1, [c for group in groups for c in group])
+            with self._transaction() as writer:
+                for change in write.changes:
+                    writer.apply(change)
+                if self._own_writes:
+                    writer.cursor.execute(
+                        "UPDATE meta SET sequence = ?, own_writes = ?", [write.sequence, write.number]
+                    )
+                else:
+                    self._store_history(writer.cursor, write.sequence, self._inherited, 1)
+            self._own_writes = write.number
+            self._count(write)
+            if self.journal:
+                wait = self.journal.add(write)
+                if durable:
+                    self.lock.wait_afterwards(wait)
 
-    def replay(self, sequence: int, changes: list[Change]) -> None:
-        """Apply a journal entry."""
-        forgiving = [c._replace(action="put") if c.action == "insert" else c for c in changes]
-        self._commit(forgiving, self.position._replace(sequence=sequence))
+    def write_apart(self, changes: list[Change]) -> None:
+        """A large durable write of new rows that nobody else is writing. It holds `lock` only to commit."""
+        with self._copying:
+            with self.lock:
+                if self.journal:
+                    self.journal.check(durable=True)
+                write = self._next(_new_name(), 1, changes)
+            with self.journal.ahead(write) if self.journal else nullcontext(), self.cursor() as cursor:
+                try:
+                    writer = ChangeWriter(cursor)
+                    cursor.begin()
+                    for change in changes:
+                        writer.apply(change)
+                    self._commit_apart(cursor, write)
+                except _DISK_FAULTS as error:
+                    self._check_health()
+                    raise _not_saved(error) from error
 
-    def set_position(self, position: JournalPosition) -> None:
-        self._commit([], position)
+    def replay(self, changes: Iterable[Change], sequence: int, history: History) -> None:
+        """Apply writes that were made elsewhere. They are not journalled again."""
+        with self.lock:
+            sequence, inherited = max(sequence, self.position.sequence), self._inherited.plus([history])
+            tables = set()
+            with self._transaction() as writer:
+                for change in changes:
+                    writer.replay(change)
+                    tables.add(change.table)
+                self._store_history(writer.cursor, sequence, inherited, self._own_writes)
+            self.position, self._inherited = self.position._replace(sequence=sequence), inherited
+            self._writes_to.update(tables)
+
+    def begin_epoch(self, identity: str, epoch: int) -> None:
+        with self.lock:
+            with self._transaction() as writer:
+                writer.cursor.execute("UPDATE meta SET identity = ?, epoch = ?", [identity, epoch])
+                self._store_history(writer.cursor, 1, History(), 0)
+            self._refresh()
+
+    @contextmanager
+    def recording(self) -> Iterator[list[Write]]:
+        """The writes that are made during the block. For one caller at a time."""
+        recorded = self._recorded = list[Write]()
+        try:
+            yield recorded
+        finally:
+            self._recorded = None
 
     def copy_to(self, target: Path) -> None:
         with self._copying:
@@ -157,44 +221,101 @@ class Database:
                     "Check the disk's space and rights."
                 ) from error
 
-    def load(self, source: Path) -> None:
-        """Replace all content and the schema, in one transaction, by those of a closed file."""
-        objects = """SELECT if(table_type = 'VIEW', 'VIEW', 'TABLE'), table_name
-                     FROM information_schema.tables WHERE table_catalog = current_database()"""
-        with self.lock, self._copying, self.cursor() as outer:
-            outer.execute(f"ATTACH {literal(str(source))} AS incoming (READ_ONLY)")
-            try:
-                with self._transaction() as writer:
-                    cursor = writer.cursor
-                    (current,) = cursor.execute("SELECT current_database()").fetchall()[0]
-                    for kind, name in cursor.execute(objects).fetchall():
-                        cursor.execute(f'DROP {kind} "{name}"')
-                    cursor.execute(f'COPY FROM DATABASE incoming TO "{current}"')
-            finally:
-                with suppress(duckdb.Error):
-                    outer.execute("DETACH incoming")
+    def checkpoint(self) -> None:
+        """Move the log into the file, if no other write is under way."""
+        with suppress(duckdb.Error), self.lock:
+            self.rows("CHECKPOINT")
+
+    def replace_with(self, source: Path, finish: Callable[[], None] = lambda: None) -> None:
+        """Put a file on the same disk in this one's place. `finish` must leave it closed and complete."""
+        for _ in range(_PAUSES):
+            with self.lock, self._readers.held_back(_PAUSE) as is_unread:
+                if is_unread:
+                    finish()
+                    self._exchange(source)
+                    return
+            time.sleep(2 * _PAUSE)
+        raise MedreviewError("The database is being read without a break. Try again in a minute.")
+
+    def _exchange(self, source: Path) -> None:
+        self._close_writer()
+        self._connection.close()
+        try:
+            # A log that was left behind would be applied to the new file.
+            if log_of(self.path).exists():
+                raise OSError("its log could not be emptied")
+            with source.open("rb+") as file:
+                os.fsync(file.fileno())
+            source.replace(self.path)
+        except OSError as error:
+            raise MedreviewError(
+                f"The database stays as it was ({error}). Check the disk's space."
+            ) from error
+        finally:
+            self._broken = True
             self._refresh()
 
-    def _refresh(self) -> None:
-        """Forget all that was known of the content and the schema."""
-        self._writes_to.update(TABLES.values())
-        self.position = JournalPosition(*self.rows("SELECT identity, epoch, sequence FROM meta")[0])
-        self._close_writer()
+    def _new_cursor(self) -> Connection:
+        with self._reopening:
+            if self._broken:
+                self._connection.close()
+                self._writer = None  # It has closed with its connection.
+                self._connection, self._broken = open_file(self.path), False
+            return self._connection.cursor()
 
-    def _commit(self, changes: list[Change], position: JournalPosition) -> None:
+    def _refresh(self) -> None:
+        """Forget all that was known of the content and the schema, and write under a new name."""
+        self._close_writer()
+        with self._new_cursor() as cursor:
+            (row,) = cursor.execute("FROM meta").fetchall()
+        self.schema, identity, epoch, sequence, *known = row
+        self.position = JournalPosition(identity, epoch, sequence)
+        if known:
+            inherited, last_writer, its_writes = known
+            self._inherited = History.parse(inherited).plus([History.of(last_writer, 1, its_writes)])
+        else:
+            self._inherited = History.of_first_release(sequence, now())
+        self._name, self._own_writes = _new_name(), 0
+        self._writes_to.update(TABLES.values())
+        self.writes += 1
+
+    def _next(self, writer: str, number: int, changes: list[Change]) -> Write:
+        return Write(self.schema, self.position.epoch, self.position.sequence + 1, writer, number, changes)
+
+    def _count(self, write: Write) -> None:
+        self.position = self.position._replace(sequence=max(self.position.sequence, write.sequence))
+        self._writes_to.update({change.table for change in write.changes})
+        if self._recorded is not None:
+            self._recorded.append(write)
+
+    def _commit_apart(self, cursor: Connection, write: Write) -> None:
+        """Other writes have changed `meta` since this transaction began, so it takes a second to note it.
+
+        After a crash between the two, the entry is replayed over its own rows, which does no harm.
+        """
         with self.lock:
-            with self._transaction() as writer:
-                for change in changes:
-                    writer.apply(change)
-                if position != self.position:
-                    writer.cursor.execute("UPDATE meta SET identity = ?, epoch = ?, sequence = ?", position)
-            self.position = position
-            self._writes_to.update({change.table for change in changes})
+            try:
+                cursor.commit()
+            except _DISK_FAULTS as error:
+                if _COMMITTED not in str(error):
+                    raise
+            self.writes += 1
+            self._count(write)
+            with suppress(MedreviewError):
+                self.replay([], write.sequence, write.history)
+
+    def _store_history(self, cursor: Connection, sequence: int, inherited: History, own_writes: int) -> None:
+        cursor.execute("UPDATE meta SET sequence = ?", [sequence])
+        if self.schema > 1:
+            cursor.execute(
+                "UPDATE meta SET inherited = ?, writer = ?, own_writes = ?",
+                [inherited.as_text(), self._name, own_writes],
+            )
 
     @contextmanager
     def _transaction(self) -> Iterator[ChangeWriter]:
         try:
-            writer = self._writer = self._writer or ChangeWriter(self.cursor())
+            writer = self._writer = self._writer or ChangeWriter(self._new_cursor())
             writer.cursor.begin()
             yield writer
             writer.cursor.commit()
@@ -204,10 +325,7 @@ class Database:
                 raise
             self._check_health()
             if _COMMITTED not in str(error):
-                raise MedreviewError(
-                    f"Nothing was saved: the database could not be written ({first_line(error)}). "
-                    "Free some disk space or make the folder writable, then try again."
-                ) from error
+                raise _not_saved(error) from error
         self.writes += 1
 
     def _close_writer(self) -> None:
@@ -223,4 +341,15 @@ class Database:
         except duckdb.Error:
             self._broken = True
             with suppress(MedreviewError):  # At once, to take the lock again; else at the next use.
-                self.cursor().close()
+                self._new_cursor().close()
+
+
+def _new_name() -> str:
+    return secrets.token_hex(5)
+
+
+def _not_saved(error: Exception) -> MedreviewError:
+    return MedreviewError(
+        f"Nothing was saved: the database could not be written ({first_line(error)}). "
+        "Free some disk space or make the folder writable, then try again."
+    )

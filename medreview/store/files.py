@@ -1,8 +1,10 @@
 """Opening a database file: who holds it, whether it is ours, and bringing its schema up to date."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 
@@ -23,6 +25,8 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     # Lets people query a backup with DuckDB 1.5 too.
     "storage_compatibility_version": "v1.0.0",
 }
+# Left to itself, DuckDB keeps all that it copies in memory. It needs room for one group of rows at a time.
+_MEMORY_WHILE_COPYING, _ROWS_A_GROUP = "500MB", 8192
 
 
 class DatabaseHeld(MedreviewError):
@@ -51,20 +55,19 @@ def open_file(path: Path, *, create: bool = True) -> Connection:
     return connection
 
 
-def upgrade(connection: Connection, path: Path) -> None:
-    """Apply the steps that the file lacks, all or none, after taking a backup."""
-    version = _version(connection)
-    if version == len(STEPS):
-        return
+def upgrade(connection: Connection, path: Path, *, to: int | None = None, keep_copy: bool = True) -> bool:
+    """Apply the steps that the file lacks, all or none, after taking a backup. False if it lacks none."""
+    version, wanted = _version(connection), to or len(STEPS)
+    if version >= wanted:
+        return False
     try:
         with connection.cursor() as cursor:  # Closing it rolls back whatever was not committed.
-            if version:
+            if version and keep_copy:
                 copy_to(cursor, safety_copy_path(path, f"schema-{version}"))
             cursor.begin()
-            for step in STEPS[version:]:
+            for step in STEPS[version:wanted]:
                 step(cursor)
-            # A new epoch, so that no journal holds entries in two schemas.
-            cursor.execute("UPDATE meta SET version = ?, epoch = epoch + ?", [len(STEPS), int(version > 0)])
+            cursor.execute("UPDATE meta SET version = ?", [wanted])
             cursor.commit()
     except (duckdb.Error, OSError) as error:
         outcome = "upgraded, and is as it was" if version else "set up"
@@ -75,6 +78,11 @@ def upgrade(connection: Connection, path: Path) -> None:
         raise MedreviewError(
             f"{path} cannot be written ({first_line(error)}). Free some disk space."
         ) from error
+    return True
+
+
+def safety_copies(database: Path) -> list[Path]:
+    return sorted((database.parent / "backups").glob("????????-??????-??????-*.duckdb"))
 
 
 def safety_copy_path(database: Path, label: str) -> Path:
@@ -87,7 +95,8 @@ def copy_to(connection: Connection, target: Path) -> None:
     """A consistent copy. Copying the live file itself would miss its log and release its lock."""
     (source,) = connection.sql("SELECT current_database()").fetchall()[0]
     try:
-        connection.execute(f"ATTACH {literal(str(target))} AS snapshot_copy")
+        connection.execute(f"SET memory_limit = '{_MEMORY_WHILE_COPYING}'")
+        connection.execute(f"ATTACH {literal(str(target))} AS snapshot_copy (ROW_GROUP_SIZE {_ROWS_A_GROUP})")
         connection.execute(f'COPY FROM DATABASE "{source}" TO snapshot_copy')
         connection.execute("CHECKPOINT snapshot_copy")
         connection.execute("DETACH snapshot_copy")
@@ -98,6 +107,21 @@ def copy_to(connection: Connection, target: Path) -> None:
             with suppress(OSError):
                 part.unlink()
         raise
+    finally:
+        with suppress(duckdb.Error):
+            connection.execute("RESET memory_limit")
+
+
+@contextmanager
+def scratch_file(database: Path) -> Iterator[Path]:
+    """A name for a throw-away copy, on the database's own disk."""
+    try:
+        with TemporaryDirectory(dir=database.parent, prefix="scratch-") as folder:
+            yield Path(folder) / "copy.duckdb"
+    except OSError as error:
+        raise MedreviewError(
+            f"A copy could not be made ({error.strerror}). Check the path and the disk's space."
+        ) from error
 
 
 def log_of(database: Path) -> Path:
@@ -117,7 +141,9 @@ def first_line(error: Exception) -> str:
 def _connect(path: Path, read_only: bool = False) -> Connection:
     try:
         # The prefix stops DuckDB from opening a CSV or SQLite file as if it were a database.
-        return duckdb.connect(f"duckdb:{path}", read_only=read_only, config=_CONFIG)
+        # It would also spoil the name of the folder to which DuckDB moves what does not fit in memory.
+        config = _CONFIG | {"temp_directory": str(path.resolve().with_name(f"scratch-{path.stem}"))}
+        return duckdb.connect(f"duckdb:{path}", read_only=read_only, config=config)
     except duckdb.Error as error:
         if holder := re.search(r"(?:held|open) in\s+(.*?\(PID \d+\))", str(error)):
             raise DatabaseHeld(

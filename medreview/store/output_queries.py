@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from medreview.errors import MedreviewError
 from medreview.records import Item, Judgment, Output, Run
-from medreview.store.changes import Change, put
 from medreview.store.database import Database
 
 ITEM_OF_OUTPUT = "outputs o JOIN items i ON i.run = o.run AND i.position = o.item"
@@ -69,18 +68,6 @@ def copies_of(db: Database, run_id: str) -> list[str]:
     """The ids of the edited copies of a run's outputs."""
     sql = "SELECT id FROM outputs WHERE parent IN (SELECT id FROM outputs WHERE run = ?)"
     return [copy for (copy,) in db.rows(sql, run_id)]
-
-
-def with_outputs(db: Database, output_ids: list[str]) -> list[Change]:
-    """What a durable write about these outputs refers to, should they be in no snapshot yet."""
-    return with_judgments(db, db.find(Output, id=output_ids)) if db.journal else []
-
-
-def with_judgments(db: Database, outputs: list[Output]) -> list[Change]:
-    """As `with_outputs`, for outputs that have been read already."""
-    if db.journal is None:
-        return []
-    return put(outputs) + put(db.find(Judgment, output=[output.id for output in outputs]))
 
 
 def texts(db: Database, output_id: str) -> tuple[str, str, str]:

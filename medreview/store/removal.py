@@ -3,6 +3,7 @@
 from medreview.records import (
     Adjudication,
     Audit,
+    Deletion,
     Draft,
     Improvement,
     Item,
@@ -19,28 +20,33 @@ from medreview.records import (
     Unblinding,
 )
 from medreview.store import output_queries, run_queries
-from medreview.store.changes import Change, delete, update
+from medreview.store.caching import kept_until_changed
+from medreview.store.changes import Change, delete, put, update
 from medreview.store.database import Database
+
+_OF_A_RUN = (Job, RunJudge, ProbeJudge, ProbeCopy, Item, Output, Judgment, Rating, Unblinding, Adjudication)
+
+
+@kept_until_changed(Deletion)
+def deleted_runs(db: Database) -> frozenset[str]:
+    return frozenset(deletion.run for deletion in db.find(Deletion))
+
+
+def without_orphans(db: Database) -> list[Change]:
+    """One app may have added to a run while another deleted it. The deletion wins."""
+    runs = sorted(deleted_runs(db))
+    return [
+        change for kind in _OF_A_RUN if runs and db.count(kind, run=runs) for change in delete(kind, run=runs)
+    ]
 
 
 def without_run(db: Database, run_id: str) -> list[Change]:
-    changes = delete(RunRow, id=run_id)
+    changes = delete(RunRow, id=run_id) + put([Deletion(run=run_id)])
     copies = output_queries.copies_of(db, run_id)
     changes += delete(Output, id=copies) + delete(Judgment, output=copies)
     # A recipe may hold patients' text among its examples, so it goes with the last run that used it.
     changes += delete(Judge, id=run_queries.judges_of_this_run_alone(db, run_id))
-    for kind in (
-        Job,
-        RunJudge,
-        ProbeJudge,
-        ProbeCopy,
-        Item,
-        Output,
-        Judgment,
-        Rating,
-        Unblinding,
-        Adjudication,
-    ):
+    for kind in _OF_A_RUN:
         changes += delete(kind, run=run_id)
     # An improvement's test stays on record, but nothing that may quote the run's texts does.
     learnt_here = [attempt.id for attempt in db.find(Improvement) if run_id in attempt.runs]

@@ -5,10 +5,15 @@ save waits while it does. So the connection is kept, and plans the insertion int
 """
 
 import json
+from collections import defaultdict
+from datetime import datetime
 from typing import Any
 
 from medreview.store.changes import Change
 from medreview.store.files import Connection, literal
+from medreview.text import digest
+
+Row = dict[str, Any]
 
 _COLUMNS = """SELECT table_name, column_name, data_type FROM duckdb_columns()
               WHERE database_name = current_database() AND NOT internal ORDER BY column_index"""
@@ -33,6 +38,30 @@ class ChangeWriter:
         else:
             self._insert(change)
 
+    def replay(self, change: Change) -> None:
+        """Apply a change that was made to another copy of the database, which may differ from this one."""
+        if change.action == "insert" and change.table == "ratings":
+            change = change._replace(json=json.dumps(self._among_revisions(json.loads(change.json))))
+        self.apply(change._replace(action="put") if change.action == "insert" else change)
+
+    def _among_revisions(self, incoming: list[Row]) -> list[Row]:
+        """Two apps may each have stored a rater's next revision. Keep both, numbered by their times."""
+        sql = """SELECT to_json(r) FROM ratings r SEMI JOIN
+                 (SELECT output, rater FROM ratings WHERE id IN (SELECT unnest(?))) USING (output, rater)"""
+        clashing = self.cursor.execute(sql, [[row["id"] for row in incoming]]).fetchall()
+        stored = defaultdict[tuple[str, str], list[Row]](list)
+        for row in (json.loads(text) for (text,) in clashing):
+            stored[row["output"], row["rater"]].append(row)
+        rows = [row for row in incoming if (row["output"], row["rater"]) not in stored]
+        for (output, rater), earlier in stored.items():
+            arriving = [row for row in incoming if (row["output"], row["rater"]) == (output, rater)]
+            times = set(map(_time, earlier))
+            revisions = sorted([*earlier, *(row for row in arriving if _time(row) not in times)], key=_time)
+            for number, row in enumerate(revisions):
+                rows.append(row | {"revision": number, "id": digest(output, rater, number)})
+            self.cursor.execute("DELETE FROM ratings WHERE output = ? AND rater = ?", [output, rater])
+        return rows
+
     def _update(self, change: Change) -> None:
         condition, parameters = condition_for(change.where)
         assignments = ", ".join(f'"{column}" = new."{column}"' for column in json.loads(change.json))
@@ -52,6 +81,10 @@ class ChangeWriter:
         # EXECUTE takes no bound parameter. A variable does, which keeps people's text out of the SQL.
         self.cursor.execute("SET VARIABLE new_rows = ?", [change.json])
         self.cursor.execute(f"EXECUTE {name}(getvariable('new_rows'))")
+
+
+def _time(rating: Row) -> datetime:
+    return datetime.fromisoformat(rating["created"])
 
 
 def condition_for(where: dict[str, Any]) -> tuple[str, list[Any]]:

@@ -6,6 +6,7 @@ import logging
 import pkgutil
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -38,6 +39,12 @@ log = logging.getLogger(__name__)
 for module in pkgutil.iter_modules(views.__path__):
     importlib.import_module(f"{views.__name__}.{module.name}")
 
+# Anyone may ask for these, so they name no path.
+_REASONS = {
+    "waiting": "Another app is saving to the durable folder, so this one refuses to save until it ends.",
+    "failing": "The durable folder is missing or cannot be written, so this app refuses to save.",
+}
+
 
 def router(cookies: Cookies) -> APIRouter:
     routes = APIRouter()
@@ -46,8 +53,17 @@ def router(cookies: Cookies) -> APIRouter:
     entrance.add_invitations(routes, cookies)
 
     @routes.get("/health")
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
+    def health() -> Response:
+        workspace = cookies.workspace
+        if workspace.durability:
+            with suppress(MedreviewError):
+                workspace.durability.check(durable=True)
+        status = workspace.status
+        if status == "ok":
+            return JSONResponse({"status": status})
+        # A host ends the old app only once the new one answers, so one that waits for that must not fail.
+        code = 200 if status == "waiting" else 503
+        return JSONResponse({"status": status, "reason": _REASONS[status]}, code)
 
     @routes.get("/download")
     def download(request: Request) -> Response:

@@ -2,17 +2,19 @@
 
 import gc
 import os
+import shutil
 import signal
 import socket
 import sys
 import warnings
 import webbrowser
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import TYPE_CHECKING
 
 from medreview.client.sessions import answering, open_workspace, read_settings
 from medreview.errors import MedreviewError
+from medreview.text import digest
 from medreview.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ def run_app(host: str | None, port: int | None) -> None:
     settings = read_settings()
     host = host or settings.host or ("0.0.0.0" if settings.space_id else "127.0.0.1")
     port = settings.port if port is None else port
-    with open_workspace(settings) as workspace, TemporaryDirectory(prefix="medreview-") as uploads:
+    with open_workspace(settings) as workspace, _folder_for_uploads(workspace) as uploads:
         # Both are read when Gradio is imported, which is slow and so waits until the database is ours.
         os.environ.update(
             GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=uploads, HF_HUB_DISABLE_TELEMETRY="1"
@@ -42,6 +44,14 @@ def run_app(host: str | None, port: int | None) -> None:
             _serve(make_app(workspace, Path(uploads)), listener, workspace)
 
 
+def _folder_for_uploads(workspace: Workspace) -> TemporaryDirectory[str]:
+    """Named after the home, so that what a killed app has left of people's files is found and removed."""
+    prefix = f"medreview-{digest(workspace.db.path)}-"
+    for leftover in Path(gettempdir()).glob(f"{prefix}*"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    return TemporaryDirectory(prefix=prefix)
+
+
 def make_app(workspace: Workspace, uploads: Path) -> "ASGIApp":
     import gradio as gr
     from fastapi import FastAPI
@@ -53,6 +63,7 @@ def make_app(workspace: Workspace, uploads: Path) -> "ASGIApp":
 
     compile_shared_templates()
     cookies, app, settings = Cookies(workspace, uploads), FastAPI(openapi_url=None), workspace.settings
+    workspace.uploads = uploads
     app.include_router(routes.router(cookies))
     # Gradio says this of any app with several pages, even one that has not asked for it.
     warnings.filterwarnings("ignore", "SSR mode is not supported")

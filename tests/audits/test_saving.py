@@ -54,7 +54,7 @@ def test_a_save_that_fails_keeps_the_form_and_does_not_advance(rater, monkeypatc
 
     draft(rater, rater.position(), scores={"accuracy": 2}, comment="Wrong side")
     with monkeypatch.context() as patch, pytest.raises(MedreviewError, match="Nothing was saved"):
-        patch.setattr(rater.caller.db, "_commit", refuse)
+        patch.setattr(rater.caller.db, "_transaction", refuse)
         rater.save(0, 2)
     again = rater.next().assignment
     assert (again.position, again.form.comment, stored(rater)) == (0, "Wrong side", [])
@@ -119,16 +119,16 @@ def test_an_unsaved_change_comes_back_until_it_is_saved_or_discarded(rater):
 
 
 def test_a_save_that_waited_for_the_lock_sees_what_was_written_meanwhile(rater, admin, monkeypatch):
-    position, read = rater.position(), output_queries.with_judgments
+    position, read = rater.position(), output_queries.texts
     (run,) = results.all_runs(admin)
 
-    def read_and_be_overtaken(db, outputs):
+    def read_and_be_overtaken(db, output):
         db.write(update(Output, {"run": run.id}, status="empty"), update(RunRow, {"id": run.id}, readers=9))
-        return read(db, outputs)
+        return read(db, output)
 
-    monkeypatch.setattr(output_queries, "with_judgments", read_and_be_overtaken)
+    monkeypatch.setattr(output_queries, "texts", read_and_be_overtaken)
     with pytest.raises(MedreviewError, match="cannot be rated"):
-        rater.save(position)
+        rater.save(position, marks=[{"text": "output", "start": 0, "end": 1, "kind": "wrong"}])
     assert stored(rater) == []
 
 

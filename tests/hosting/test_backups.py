@@ -93,7 +93,7 @@ def test_restore_starts_a_new_journal(home, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("MEDREVIEW_DURABLE_DIR", str(tmp_path / "durable"))
     vault = DurableFolder(tmp_path / "durable")
     with open_workspace(read_settings()) as workspace:
-        workspace.durability.snapshot = lambda: None
+        workspace.durability.tidy = lambda **_: None
         add(workspace.db, "backed up")
         cli("backup", tmp_path / "backup.duckdb")
         for name in ("undone", "undone too"):
@@ -102,13 +102,12 @@ def test_restore_starts_a_new_journal(home, cli, tmp_path, monkeypatch):
         add(workspace.db, "since")
     shutil.rmtree(home)
     # With no snapshot of the new journal, going back to the old one would lose a write in silence.
-    for snapshot in vault.snapshots()[:2]:
+    for snapshot in vault.look().snapshots[:2]:
         snapshot.path.rename(tmp_path / snapshot.path.name)
     assert "no whole snapshot" in cli("runs").refusal
     shutil.move(next(tmp_path.glob("snapshot-*")), vault.path)
     with open_workspace(read_settings()) as workspace:
         assert [provider.name for provider in workspace.db.find(Provider, "name")] == ["backed up", "since"]
-    assert {file.epoch for file in vault.files()} == {1}
 
 
 def test_the_views_of_a_backup(backup):

@@ -1,27 +1,31 @@
 import asyncio
+import errno
 import itertools
 import json
+import os
 import secrets
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from medreview.api import admin as admin_api
-from medreview.api import audits, files, results, runs
+from medreview.api import audits, files, rating, results, runs
 from medreview.api.access import Caller
 from medreview.client.sessions import open_workspace, read_settings
 from medreview.errors import MedreviewError
 from medreview.exchange.imports.request import ImportRequest
 from medreview.jobs.plan import Launch
 from medreview.models.providers import ModelChoice
-from medreview.records import Judgment, Output, Provider, Rating
+from medreview.records import Draft, Judgment, Output, Provider, Rating, RatingForm
 from medreview.store.changes import insert
-from medreview.store.durable.folder import DurableFolder
 from medreview.store.run_queries import find_runs
 from medreview.tasks.base import TaskChoice
+from tests.app import Visitor
+from tests.rated import Rater, new_audit, stored_run
 from tests.store.helpers import (
     content,
     files_limited_to,
@@ -32,11 +36,7 @@ from tests.store.helpers import (
     wait_until,
 )
 
-
-@pytest.fixture(autouse=True)
-def vault(home, tmp_path, monkeypatch):
-    monkeypatch.setenv("MEDREVIEW_DURABLE_DIR", str(tmp_path / "durable"))
-    return DurableFolder(tmp_path / "durable")
+pytestmark = pytest.mark.usefixtures("vault")
 
 
 @contextmanager
@@ -44,7 +44,7 @@ def started(*, crash=False, **settings):
     """With `crash`, it ends without its last snapshot."""
     with open_workspace(read_settings().model_copy(update=settings)) as workspace:
         if crash:
-            workspace.durability.snapshot = lambda: None
+            workspace.durability.tidy = lambda **_: None
         yield workspace
 
 
@@ -62,7 +62,7 @@ def tear(file):
 
 
 def listed(vault):
-    return {path.name: path.read_bytes() for path in vault.path.iterdir()}
+    return {path.name: path.read_bytes() for path in vault.path.iterdir() if "saving" not in path.name}
 
 
 def launch(lead, url, count):
@@ -122,13 +122,8 @@ def test_acknowledged_writes_outlive_a_kill_and_the_disk_and_the_run_resumes(hom
         assert workspace.warnings() == []
     assert all(before[table] for table in ("ratings", "adjudications", "audits", "unblindings", "accounts"))
     assert len(after["runs"]) == 2
-    for table in before.keys() - {"runs", "jobs", "outputs", "judgments"}:
+    for table in before.keys() - {"jobs"}:
         assert after[table] == before[table], table
-    referred_to = {
-        json.loads(row)["output"] for t in ("ratings", "adjudications", "unblindings") for row in before[t]
-    }
-    for table, column in (("outputs", "id"), ("judgments", "output")):
-        assert {row for row in before[table] if json.loads(row)[column] in referred_to} <= set(after[table])
     summary = cli("resume", run.id, "--json").json
     assert (summary["status"], summary["outputs"], summary["scored"], summary["ratings"]) == (
         "finished",
@@ -140,30 +135,51 @@ def test_acknowledged_writes_outlive_a_kill_and_the_disk_and_the_run_resumes(hom
         assert set(after["outputs"]) <= set(content(workspace.db)["outputs"])
 
 
-def test_a_snapshot_follows_a_run(workspace, make_run, vault):
-    make_run(2)
-    wait_until(lambda: vault.snapshots()[0].sequence)
+def test_a_runs_calls_reach_the_folder_with_no_snapshot(home, endpoint, vault):
+    with started(crash=True) as workspace:
+        lead = Caller(workspace, variables={})
+        assert runs.progress(lead, launch(lead, endpoint.url, 2), 60) is None
+        before = content(workspace.db)
+    assert {snapshot.sequence for snapshot in vault.look().snapshots} == {0}
+    shutil.rmtree(home)
+    with started() as workspace:
+        assert content(workspace.db) == before
 
 
 def test_a_snapshot_follows_at_intervals(vault):
     with started(snapshot_minutes=0.001) as workspace:
         save(workspace, "a")
-        wait_until(lambda: vault.snapshots()[0].sequence)
+        wait_until(lambda: vault.look().snapshots[0].sequence)
 
 
-def test_old_files_are_pruned_and_torn_snapshots_lose_nothing(home, vault):
+def test_old_files_go_only_when_a_later_snapshot_has_stood_its_time(home, vault):
+    def sequences():
+        listing = vault.look()
+        return [s.sequence for s in listing.snapshots], [entry.sequence for entry in listing.entries]
+
     with started() as workspace:
         for name in "abcde":
             save(workspace, name)
-            workspace.durability.snapshot()
-    assert [snapshot.sequence for snapshot in vault.snapshots()] == [5, 4, 3]
-    assert [entry.sequence for entry in vault.entries()] == [4, 5]
-    for snapshot in vault.snapshots()[:2]:
-        tear(snapshot)
+            workspace.durability.tidy(closing=True)
+        assert sequences() == ([5, 4, 0], [1, 2, 3, 4, 5])
+        for path in vault.path.glob("snapshot-*-000000000[04]-*"):
+            os.utime(path, (0, 0))
+        workspace.durability.tidy()
+        assert sequences() == ([5, 4], [5])
+    tear(vault.look().snapshots[0])
     shutil.rmtree(home)
     with started() as workspace:
         assert (saved(workspace), workspace.warnings()) == ("abcde", [])
-    assert all(snapshot.is_whole() for snapshot in vault.snapshots())
+
+
+def test_a_snapshot_that_is_damaged_inside_is_passed_over(home, vault):
+    with started() as workspace:
+        save(workspace, "a")
+    newest = vault.look().snapshots[0].path
+    newest.write_bytes(newest.read_bytes()[:-9] + b"\xff" * 9)
+    shutil.rmtree(home)
+    with started() as workspace:
+        assert (saved(workspace), workspace.warnings()) == ("a", [])
 
 
 @pytest.mark.parametrize(
@@ -173,7 +189,7 @@ def test_a_torn_journal_entry(home, vault, torn, kept, warned):
     with started(crash=True) as workspace:
         save(workspace, *"abcd")
     for index in torn:
-        tear(vault.entries()[index])
+        tear(vault.look().entries[index])
     shutil.rmtree(home)
     with started() as workspace:
         assert saved(workspace) == kept
@@ -181,13 +197,13 @@ def test_a_torn_journal_entry(home, vault, torn, kept, warned):
         save(workspace, "z")
     shutil.rmtree(home)
     with started() as workspace:
-        assert (saved(workspace), workspace.warnings()) == (kept + "z", [])
+        assert saved(workspace) == kept + "z"
 
 
 def test_the_local_disk_makes_good_a_torn_entry(home, vault):
     with started(crash=True) as workspace:
         save(workspace, *"ab")
-    tear(vault.entries()[0])
+    tear(vault.look().entries[0])
     with started(crash=True):
         pass
     shutil.rmtree(home)
@@ -211,9 +227,9 @@ def test_what_was_written_without_the_folder_is_added_to_it(home):
 def test_an_empty_database_never_takes_over_a_damaged_folder(home, vault, journal):
     with started() as workspace:
         save(workspace, "a")
-    for snapshot in vault.snapshots():
+    for snapshot in vault.look().snapshots:
         tear(snapshot)
-    for entry in vault.entries() if journal == "gone" else []:
+    for entry in vault.look().entries if journal == "gone" else []:
         entry.path.unlink()
     shutil.rmtree(home)
     before = listed(vault)
@@ -249,7 +265,7 @@ def test_a_later_release_replays_the_journal_and_then_migrates(home, tmp_path, d
     with later_release("UPDATE providers SET name = upper(name)"):
         with started(crash=True) as workspace:
             assert saved(workspace) == "ABC"
-            assert list(home.glob("backups/*-schema-*"))
+            assert bool(list(home.glob("backups/*-schema-*"))) == (disk != "lost")
             save(workspace, "d")
         shutil.rmtree(home)
         with started() as workspace:
@@ -259,34 +275,68 @@ def test_a_later_release_replays_the_journal_and_then_migrates(home, tmp_path, d
         pass
 
 
-def test_a_full_folder_refuses_a_rating_and_recovers(workspace, make_run, vault):
-    run = make_run(2)
-    rate(workspace, run, [])
-    with workspace.durability.lock:
-        before = listed(vault)
-        with files_limited_to(10), pytest.raises(MedreviewError, match="durable folder cannot be written"):
-            rate(workspace, run, [form(1)])
-        assert (listed(vault), workspace.db.count(Rating)) == (before, 0)
-    rate(workspace, run, [form(1)])
-    assert workspace.db.count(Rating) == 1
+def test_a_full_folder_acknowledges_nothing_and_recovers(home, workspace, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    rater = Rater.named(workspace, new_audit(Caller(workspace, variables={}), stored_run(workspace.db, 2)))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        with pytest.raises(MedreviewError, match="durable folder cannot be written"):
+            rater.save(0)
+        for position in (0, 1):
+            with pytest.raises(MedreviewError, match="Nothing was saved"):
+                rater.save(position)
+        assert workspace.status == "failing"
+    wait_until(lambda: workspace.keep_up() or workspace.status == "ok")
+    rater.save(0)
+    with started(home=home.with_name("other")) as other:
+        assert other.db.count(Rating) == 1
 
 
-def test_a_folder_that_goes_away_is_warned_of_until_it_is_back(workspace, vault, tmp_path):
+@pytest.mark.parametrize("leaves_mount_point", [False, True])
+def test_a_folder_that_goes_away_is_refused_until_it_is_back(
+    url, workspace, vault, tmp_path, leaves_mount_point
+):
     save(workspace, "a")
     vault.path.rename(tmp_path / "unmounted")
+    if leaves_mount_point:
+        vault.path.mkdir()
+    health = Visitor(url).get("health")
+    assert (health.status_code, health.json()["status"]) == (503, "failing")
     with pytest.raises(MedreviewError, match="Nothing was saved"):
         save(workspace, "b")
-    workspace.durability.snapshot_soon()
-    wait_until(workspace.warnings)
-    assert "last snapshot failed" in workspace.warnings()[0]
-    (tmp_path / "unmounted").rename(vault.path)
-    workspace.durability.snapshot_soon()
-    wait_until(lambda: not workspace.warnings())
+    workspace.keep_up()
+    assert "Nothing can be saved now" in Visitor(url).view("runs").text
+    assert not list(vault.path.glob("*"))
+    (tmp_path / "unmounted").replace(vault.path)
     save(workspace, "c")
-    assert saved(workspace) == "ac"
+    assert (saved(workspace), workspace.warnings()) == ("ac", [])
 
 
-def test_a_write_that_the_home_refuses_is_taken_out_of_the_journal(home):
+def test_a_bare_mount_point_is_refused_at_the_start(home, vault, tmp_path):
+    with started() as workspace:
+        save(workspace, "a")
+    vault.path.rename(tmp_path / "unmounted")
+    vault.path.mkdir()
+    with pytest.raises(MedreviewError, match="Mount it"), started():
+        pass
+    (vault.path / "new").touch()
+    with started():
+        pass
+    shutil.rmtree(home)
+    with started() as workspace:
+        assert saved(workspace) == "a"
+
+
+def test_a_folder_that_must_be_mounted_is_refused_on_an_empty_disk_too(vault, monkeypatch):
+    monkeypatch.setattr(os.path, "ismount", lambda path: str(path) == "/")
+    with pytest.raises(MedreviewError, match="Nothing is mounted"), started(durable_mounted=True):
+        pass
+    assert not vault.path.exists()
+
+
+def test_a_write_that_the_home_refuses_is_not_in_the_journal(home):
     with started(crash=True) as workspace:
         save(workspace, *"abcdefgh")
         with files_limited_to(300), pytest.raises(MedreviewError, match="database could not be written"):
@@ -297,11 +347,24 @@ def test_a_write_that_the_home_refuses_is_taken_out_of_the_journal(home):
         assert (saved(workspace), workspace.warnings()) == ("abcdefghz", [])
 
 
-def test_a_second_app_on_the_same_folder_is_refused(tmp_path):
-    with started(crash=True) as first, started(crash=True, home=tmp_path / "other") as second:
-        save(first, "a")
-        with pytest.raises(MedreviewError, match="another medreview"):
-            save(second, "b")
+def test_saves_share_an_upload_and_drafts_wait_for_none(workspace, vault, monkeypatch):
+    names = [f"rater-{n}" for n in range(5)]
+    audit = new_audit(Caller(workspace, variables={}), stored_run(workspace.db, 6), raters=names)
+    raters = [Rater.named(workspace, audit, name) for name in names]
+    folder, uploaded, entries = workspace.durability.folder, threading.Event(), len(vault.look().entries)
+    write = folder.write
+    monkeypatch.setattr(folder, "write", lambda *file: uploaded.wait() and write(*file))
+    with ThreadPoolExecutor(5) as pool:
+        try:
+            saves = [pool.submit(rater.save, position) for position, rater in enumerate(raters)]
+            wait_until(lambda: workspace.db.count(Rating) == 5)
+            rating.keep_draft(raters[0].caller, audit, 5, RatingForm(comment="So far"))
+            wait_until(lambda: workspace.db.count(Draft))
+            assert not any(saving.done() for saving in saves)
+        finally:
+            uploaded.set()
+    assert all(saving.result() for saving in saves)
+    assert len(vault.look().entries) - entries <= 3
 
 
 def test_a_space_without_a_folder_is_warned():
@@ -309,14 +372,3 @@ def test_a_space_without_a_folder_is_warned():
         assert "no durable folder" in workspace.warnings()[0]
     with started(space_id="team/audit") as workspace:
         assert workspace.warnings() == []
-
-
-def test_a_new_judges_first_verdict_brings_its_output_along(home, endpoint, cli):
-    with started(crash=True) as workspace:
-        lead = Caller(workspace, variables={})
-        run = launch(lead, endpoint.url, 3)
-        assert runs.progress(lead, run, 60) is None
-        runs.add_judges(lead, run, [ModelChoice(name="judge-b", base_url=endpoint.url)])
-        assert runs.progress(lead, run, 60) is None
-    shutil.rmtree(home)
-    assert cli("resume", run, "--json").json["scored"] == 3

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from medreview import settings
-from medreview.deploy import DURABLE_DIR, MOUNT, PASSWORD, deploy, prepare
+from medreview.deploy import DURABLE_DIR, MOUNT, MOUNTED, PASSWORD, deploy, prepare
 from tests.hub import TOKEN, Space, aim, stand_in
 
 NAME, BUCKET = "team/audit", "team/audit-data"
@@ -28,7 +28,7 @@ def old(hub):
         "private",
         files=dict.fromkeys(["medreview/settings.py", "medreview/gone.py", "packages.txt"], b"old"),
         secrets={PASSWORD: "the old password", "OPENAI_API_KEY": "sk-old"},
-        variables={DURABLE_DIR: MOUNT},
+        variables={DURABLE_DIR: MOUNT, MOUNTED: "true"},
         volumes=[OURS],
     )
     return hub.spaces[NAME]
@@ -41,7 +41,7 @@ def test_a_first_deployment(hub, cli, monkeypatch, home):
     assert (result.code, result.err) == (0, "")
     space = hub.spaces[NAME]
     assert (space.visibility, space.sdk, hub.buckets) == ("protected", "gradio", {BUCKET: "private"})
-    assert (space.volumes, space.variables) == ([OURS], {DURABLE_DIR: MOUNT})
+    assert (space.volumes, space.variables) == ([OURS], {DURABLE_DIR: MOUNT, MOUNTED: "true"})
     password = space.secrets.pop(PASSWORD)
     assert space.secrets == {"OPENAI_API_KEY": "sk-named"}
     assert len(password) >= 20 and result.out.count(password) == 1 and "sk-" not in result.out
@@ -155,7 +155,7 @@ def test_other_volumes_stay(old, cli):
     models = {"type": "model", "source": "team/model", "mountPath": "/models", "readOnly": True}
     old.volumes, old.variables = [models], {DURABLE_DIR: "/tmp/lost-at-restart"}
     assert cli("deploy", NAME).code == 0
-    assert (old.volumes, old.variables) == ([models, OURS], {DURABLE_DIR: MOUNT})
+    assert (old.volumes, old.variables) == ([models, OURS], {DURABLE_DIR: MOUNT, MOUNTED: "true"})
 
 
 def test_a_bucket_that_already_holds_the_ratings_stays_in_use(hub, old, cli):
@@ -165,7 +165,7 @@ def test_a_bucket_that_already_holds_the_ratings_stays_in_use(hub, old, cli):
     assert (list(hub.buckets), old.volumes, old.variables) == (
         ["team/own"],
         [theirs],
-        {DURABLE_DIR: "/data/audit"},
+        {DURABLE_DIR: "/data/audit", MOUNTED: "true"},
     )
 
 
@@ -177,7 +177,10 @@ def test_a_deployment_that_broke_off_is_finished_by_the_next(hub, cli, step):
     hub.refusals.clear()
     second, space = cli("deploy", NAME), hub.spaces[NAME]
     assert second.code == 0 and (first.out + second.out).count(space.secrets[PASSWORD]) == 1
-    assert (space.volumes, space.variables) == ([OURS], {DURABLE_DIR: MOUNT}) and "app.py" in space.files
+    assert (space.volumes, space.variables) == (
+        [OURS],
+        {DURABLE_DIR: MOUNT, MOUNTED: "true"},
+    ) and "app.py" in space.files
 
 
 def test_a_dry_run_needs_no_token_makes_no_request_and_shows_no_secret(hub, cli, monkeypatch):

@@ -79,7 +79,8 @@ def fill(caller, url, folder):
     first, second = (Rater.named(caller.workspace, audit, name) for name in ("rater-a", "rater-b"))
     first.rate(4, score=5, comment="=1+1, Hb <LLN\n38.5 °C")
     rating.keep_draft(first.caller, audit, first.position(), RatingForm(scores={"accuracy": 3}))
-    caller.workspace.durability.close()  # What follows is in the journal alone.
+    caller.workspace.drafts.write()
+    caller.workspace.durability.snapshots.take()  # What follows is in the journal alone.
 
     scores = {"accuracy": 2, "completeness": 3, "clarity": 4}
     first.save(0, scores)

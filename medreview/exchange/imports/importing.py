@@ -1,6 +1,7 @@
 """Importing files: telling what they are, and storing all of them or nothing."""
 
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,18 +70,17 @@ def import_file(db: Database, request: ImportRequest, *, dry_run: bool = False) 
     runs = _read(db, request)
     if len(runs) > 1:
         runs = list({read.imported.fingerprint(): read for read in runs}.values())
-    results, changes, refers_to = [], list[Change](), list[Change]()
-    with db.lock:
+    results, changes = [], list[Change]()
+    # Raters may be writing to a run that is here. A new run is nobody else's, so nobody need wait for it.
+    with db.lock if request.into else nullcontext():
         for imported, layout, reading in runs:
             if request.name and len(runs) > 1:
                 imported.run = imported.run.but(name=f"{request.name} ({imported.run.writer.name})")
             run, new = (merging.into_run if request.into else merging.as_new_run)(db, imported)
             results.append(Imported.of(imported, run, layout, reading, added=bool(new)))
             changes += new
-            if request.into:
-                refers_to += output_queries.with_outputs(db, imported.scored_outputs)
         if changes and not dry_run:
-            db.write(changes, refers_to=refers_to)
+            (db.write if request.into else db.write_apart)(changes)
     return results
 
 

@@ -8,14 +8,15 @@ from medreview.errors import MedreviewError
 from medreview.records import Account, Background, Invitation, SignOut, now
 from medreview.store.changes import TABLES, insert, put, update
 from medreview.store.database import Database
-from medreview.store.durable.durability import Durability, scratch_copy
-from medreview.store.files import log_of, safety_copy_path
+from medreview.store.durable.durability import Durability
+from medreview.store.files import log_of, safety_copy_path, scratch_file
 
 
 def back_up(db: Database, target: Path) -> None:
     if target.exists() or target.resolve() == log_of(db.path).resolve():
         raise MedreviewError(f"{target} already exists. Choose a new name for the backup.")
-    with scratch_copy(db) as copy:
+    with scratch_file(db.path) as copy:
+        db.copy_to(copy)
         try:
             shutil.copyfile(copy, target)
         except OSError:
@@ -33,14 +34,18 @@ def restore(db: Database, durability: Durability | None, source: Path) -> Path:
             f"{source.name} is in use or was not closed, so its latest writes are in {log_of(source).name}. "
             "Make a backup of it with `medreview backup`, and restore that."
         )
-    with durability.lock if durability else nullcontext(), scratch_copy(db, source) as copy, db.lock:
+    with durability.lock if durability else nullcontext(), scratch_file(db.path) as copy, db.lock:
+        if durability:
+            durability.check(durable=True)
+            durability.send()
+        shutil.copyfile(source, copy)
         _prepare(db, copy, source.name)
         replaced = safety_copy_path(db.path, "before-restore")
         db.copy_to(replaced)
         # The new epoch is durable first: a crash from here on ends with the backup in place.
-        published = durability.publish(copy) if durability else []
+        published = durability.folder.add_snapshot(copy, times=2) if durability else []
         try:
-            db.load(copy)
+            db.replace_with(copy)
         except MedreviewError:
             for path in published:
                 path.unlink()
@@ -56,7 +61,7 @@ def _prepare(db: Database, copy: Path, name: str) -> None:
             for kind in TABLES:
                 incoming.verify(kind)
             _keep_access(db, incoming)
-            incoming.set_position(db.position._replace(epoch=db.position.epoch + 1, sequence=1))
+            incoming.begin_epoch(db.position.identity, db.position.epoch + 1)
         finally:
             incoming.close()
     except MedreviewError as error:

@@ -1,188 +1,273 @@
-"""Keeping a database alive past the loss of its disk: journal, snapshots, and recovery at start."""
+"""One app's use of the durable folder: whether it may save, and what it does there every few seconds."""
 
 import logging
-import shutil
+import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Literal
 
 from medreview.errors import MedreviewError
-from medreview.store.database import Database, JournalPosition
-from medreview.store.durable.folder import DurableFolder, Snapshot
-from medreview.store.files import safety_copy_path
+from medreview.settings import Settings
+from medreview.store.database import Database
+from medreview.store.durable.folder import DurableFolder, Listing
+from medreview.store.durable.journal import Journal
+from medreview.store.durable.lease import Lease
+from medreview.store.durable.recovery import Recovery
+from medreview.store.durable.snapshots import Snapshots
+from medreview.store.history import Write
 from medreview.text import count
 
-KEPT_SNAPSHOTS = 3
 log = logging.getLogger(__name__)
 
+Status = Literal["ok", "waiting", "failing"]
 
-@contextmanager
-def scratch_copy(db: Database, source: Path | None = None) -> Iterator[Path]:
-    """A throw-away copy of `source`, or of the live database, on the same local disk."""
-    try:
-        with TemporaryDirectory(dir=db.path.parent, prefix="scratch-") as folder:
-            copy = Path(folder) / "copy.duckdb"
-            if source:
-                shutil.copyfile(source, copy)
-            else:
-                db.copy_to(copy)
-            yield copy
-    except OSError as error:
-        raise MedreviewError(
-            f"A copy could not be made ({error.strerror}). Check the path and the disk's space."
-        ) from error
+_WAITING = (
+    "another medreview is saving to the same durable folder, as during an update. "
+    "This one takes over by itself within a minute of that one's end."
+)
+_CATCHING_UP = "this app is taking in what another one saved. Try again in a moment."
+_NOT_THE_FOLDER = "the durable folder has gone, or is not the one that it was. An admin must mount it again."
+_READ_ONLY = "the durable folder cannot be written. An admin must make it writable."
+# An empty file of this name says that an empty folder is meant to be.
+_START_ANEW = "new"
+_SPACES_DELAY = 60
 
 
 class Durability:
     """Takes a database that is open but not yet migrated, and recovers it from the folder."""
 
-    def __init__(self, db: Database, folder: Path, interval: float) -> None:
-        self.db, self.folder = db, DurableFolder(folder)
-        self.damage: str | None = None
-        self.fault: str | None = None
+    def __init__(self, db: Database, folder: DurableFolder, settings: Settings) -> None:
+        self.db, self.folder, self._settings = db, folder, settings
+        delay = settings.durable_delay
+        if delay is None:
+            delay = _SPACES_DELAY if settings.space_id else 0
+        self.snapshots, self._recovery = Snapshots(db, folder, delay), Recovery(db, folder, delay)
+        self._lease, self._journal = Lease(folder), Journal(folder, self._check_folder)
+        self._is_new_folder = True
+        # Held while snapshots are written or deleted, or the database is exchanged for one.
         self.lock = threading.RLock()
-        self._snapshot_at = db.writes
+        # Why this app is not the one that saves, and what is wrong with the folder.
+        self._waits_for: str | None = _CATCHING_UP
+        self._fault: str | None = None
+        self._snapshot_fault: str | None = None
+        self._snapshot_at = folder.clock()
         try:
-            self._recover()
+            self._check_at_start()
+            self._catch_up(at_start=True)
+            self._take_turn()
+            self._remember_folder()
         except OSError as error:
+            self._lease.give_up()
             raise MedreviewError(
                 f"{error.filename} cannot be used ({error.strerror}). Check the folder."
             ) from error
-        db.journal = self.folder.entry
-        self._wake, self._closing = threading.Event(), False
-        self._thread = threading.Thread(target=self._keep, args=[interval], name="snapshots", daemon=True)
-        self._thread.start()
+        except BaseException:
+            self._lease.give_up()
+            raise
+        db.journal = self
 
-    def snapshot_soon(self) -> None:
-        self._wake.set()
+    @property
+    def status(self) -> Status:
+        if self._fault:
+            return "failing"
+        return "waiting" if self._waits_for else "ok"
+
+    def warnings(self) -> list[str]:
+        warnings = [self._snapshot_fault] if self._snapshot_fault else []
+        if reason := self._fault or self._waits_for:
+            warnings.append(f"Nothing can be saved now: {reason}")
+        if lost := self._recovery.lost:
+            warnings.append(
+                f"{count(lost, 'saved change')} could not be restored: the durable folder has missing or "
+                "damaged files, or writes that do not fit together. All others were."
+            )
+        return warnings
+
+    def check(self, durable: bool) -> None:
+        if durable and not self._waits_for:
+            with suppress(MedreviewError), self._noting_faults():
+                self._check_folder()
+                if not self._lease.is_in_folder():
+                    raise MedreviewError(_WAITING)
+                if self._fault:
+                    self._lease.renew()  # It shows whether the folder can be written again.
+                    self._fault = None
+        if reason := (self._fault if durable else None) or self._waits_for:
+            raise MedreviewError(f"Nothing was saved: {reason}")
+
+    def add(self, write: Write) -> Callable[[], None]:
+        return partial(self._wait_for, self._journal.add(write))
+
+    @contextmanager
+    def ahead(self, write: Write) -> Iterator[None]:
+        with ExitStack() as written:
+            try:
+                written.enter_context(self._journal.ahead(write))
+            except MedreviewError as error:
+                raise MedreviewError(f"Nothing was saved: {error}") from error
+            yield
+
+    def send(self) -> None:
+        """Return once the folder has every write so far."""
+        self._wait_for(None)
+
+    def keep_up(self) -> None:
+        """Call this every few seconds."""
+        with suppress(MedreviewError), self._noting_faults():
+            self._lease.renew()
+            self._take_turn()
+            self._fault = None
+
+    def tidy(self, *, closing: bool = False) -> None:
+        """Take a snapshot if one is due, and delete the files that are no longer needed. It can be slow."""
+        if self.status != "ok":
+            return
+        minutes = (self.folder.clock() - self._snapshot_at).total_seconds() / 60
+        is_time = closing or minutes >= self._settings.snapshot_minutes
+        try:
+            with self.lock:
+                self._complete_folder()
+                listing = self.folder.look()
+                if times := self.snapshots.lacking_deletions(listing):
+                    self.snapshots.take(times)
+                elif is_time and self.snapshots.is_worth_taking(listing):
+                    self._snapshot_at = self.folder.clock()
+                    self.snapshots.take()
+                self.snapshots.prune(self.folder.look())
+            self._snapshot_fault = None
+        except (MedreviewError, OSError) as error:
+            self._snapshot_fault = f"The last snapshot failed, and will be tried again: {error}"
+            log.error(self._snapshot_fault)
 
     def close(self) -> None:
-        self._closing = True
-        self._wake.set()
-        self._thread.join()
-        self._snapshot_if_changed()
-
-    def snapshot(self) -> None:
-        with self.lock:
-            writes = self.db.writes
-            with scratch_copy(self.db) as copy:
-                self.publish(copy)
-            self._snapshot_at = writes
-            self._prune()
-
-    def publish(self, copy: Path) -> list[Path]:
-        """Add a closed database as a snapshot: twice if it is its epoch's first, so that one may tear."""
-        opened = Database(copy, migrate=False)
-        position = opened.position
-        opened.close()
-        written = [self.folder.add_snapshot(copy, position)]
-        if len(self._whole(position)) < 2:
-            try:
-                written.append(self.folder.add_snapshot(copy, position))
-            except MedreviewError:
-                self.folder.discard(written[0])
-                raise
-        return written
-
-    def _keep(self, interval: float) -> None:
-        while not self._closing:
-            self._wake.wait(interval)
-            self._wake.clear()
-            self._snapshot_if_changed()
-
-    def _snapshot_if_changed(self) -> None:
         try:
-            if self.db.writes != self._snapshot_at:
-                self.snapshot()
-            self.fault = None
-        except (MedreviewError, OSError) as error:
-            self.fault = f"The last snapshot failed, and will be tried again. {error}"
-            log.error(self.fault)
+            with suppress(MedreviewError), self._noting_faults():
+                self._journal.send()
+            self.tidy(closing=True)
+        finally:
+            self._waits_for = "this app is shutting down."
+            self._lease.give_up()
 
-    def _whole(self, position: JournalPosition) -> list[Snapshot]:
-        """The newest few whole snapshots of this database and epoch."""
-        snapshots = (
-            s for s in self.folder.snapshots() if (s.identity, s.epoch) == (position.identity, position.epoch)
-        )
-        return list(islice(filter(Snapshot.is_whole, snapshots), KEPT_SNAPSHOTS))
-
-    def _prune(self) -> None:
-        """Keep a few whole snapshots, and every entry that the oldest of them would need."""
-        kept = self._whole(self.db.position)
-        if len(kept) < 2:
+    def _take_turn(self) -> None:
+        """Save, or wait for the app that does. Either way, take in what others have written."""
+        if self._lease.is_taken and not self._lease.is_in_folder():
+            # Another app has taken over and cleared the lease away, or else this is another folder.
+            self._refuse_unknown_folder()
+            self._stand_by()
+        if self._lease.has_rival():
+            self._stand_by()
+            self._journal.send()
+            self._catch_up()
             return
-        for snapshot in self.folder.snapshots():
-            # A whole one that is ahead of ours is another process's.
-            if snapshot not in kept and (snapshot < kept[0] or not snapshot.is_whole()):
-                self.folder.discard(snapshot.path)
-        for entry in self.folder.entries():
-            if entry.point <= kept[-1].point:
-                self.folder.discard(entry.path)
+        if not self._lease.is_taken:
+            self._refuse_unknown_folder()
+            self._lease.take()
+        self._journal.send()
+        self._catch_up()
+        if self._waits_for:
+            self._complete_folder()
+            self._waits_for = None
 
-    def _recover(self) -> None:
-        """Bring the database up to the folder, then the folder up to the database."""
-        db = self.db
-        newest = next((snapshot for snapshot in self.folder.snapshots() if snapshot.is_whole()), None)
-        self._refuse_mismatch(newest)
-        if newest and (db.is_empty() or newest.point > db.position.point):
-            if not db.is_empty():
-                db.copy_to(safety_copy_path(db.path, "before-recovery"))
-            with scratch_copy(db, newest.path) as copy:
-                Database(copy, migrate=False).close()  # Refuses a newer release's.
-                db.load(copy)
-        self._replay()
-        db.migrate()  # Only now, since the journal is in the schema that it was written in.
-        # Without this, what was written while the folder was not in use would be in no file of it.
-        if newest is None or db.position.point != self._reach(newest) or self.damage:
-            self.snapshot()
+    def _stand_by(self) -> None:
+        with self.db.lock:
+            self._waits_for = _WAITING
+        self._lease.give_up()
 
-    def _refuse_mismatch(self, newest: Snapshot | None) -> None:
-        db, folder = self.db, self.folder.path
-        files = self.folder.files()
-        if not db.is_empty() and any(file.identity != db.position.identity for file in files):
+    def _catch_up(self, *, at_start: bool = False) -> None:
+        torn = set()
+        while True:
+            listing = self.folder.look()
+            listing = Listing([s for s in listing.snapshots if s.path not in torn], listing.entries)
+            if at_start:
+                self._recovery.refuse_mismatch(self.folder.look())
+            if not (snapshot := self._recovery.better_start(listing)):
+                break
+            with self.lock:
+                with self.db.lock:
+                    self._waits_for = self._waits_for or _CATCHING_UP
+                self._journal.send()
+                if self._recovery.rebuild(snapshot, self.folder.look()):
+                    break
+            torn.add(snapshot.path)
+        self._recovery.follow(self.folder.look(), self._journal.writing_ahead)
+
+    def _complete_folder(self) -> None:
+        """Take a snapshot if the folder alone could not restore every write.
+
+        They may have been made without the folder, or just before a crash; or an upload was lost.
+        """
+        with self.lock:
+            history, place = self.db.history, (self.db.position.epoch, self.db.schema)
+            self._journal.send()
+            self._check_folder()
+            listing = self.folder.look()
+            usable = (
+                s for s in listing.snapshots if (s.epoch, s.schema) == place and self.folder.seems_whole(s)
+            )
+            if not any(self._recovery.reach_of(snapshot, listing).has(history) for snapshot in usable):
+                self.snapshots.take(times=2)
+
+    def _wait_for(self, ticket: int | None) -> None:
+        try:
+            with self._noting_faults():
+                self._journal.send(ticket)
+        except MedreviewError as error:
             raise MedreviewError(
-                f"{folder} holds another database than {db.path}, and neither was changed. "
-                "Choose another MEDREVIEW_DURABLE_DIR, or an empty MEDREVIEW_HOME."
-            )
-        epoch = max(newest.epoch if newest else -1, -1 if db.is_empty() else db.position.epoch)
-        # Torn snapshots of a later epoch with no journal are a restore or a migration that never took effect.
-        needed = self.folder.entries() if epoch >= 0 else files
-        if any(file.epoch > epoch and file.sequence for file in needed):
+                f"This is not saved safely yet: {error} It is on this machine alone until then."
+            ) from error
+
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            try:
+                yield
+            except OSError as error:
+                raise MedreviewError(_NOT_THE_FOLDER) from error
+        except MedreviewError as error:
+            if self._fault != str(error):
+                log.error("Nothing can be saved: %s", error)
+            self._fault = str(error)
+            raise
+
+    def _check_folder(self) -> None:
+        if not self._lease.is_in_folder():
+            self._refuse_unknown_folder()
+        if not os.access(self.folder.path, os.W_OK):
+            raise MedreviewError(_READ_ONLY)
+
+    def _refuse_unknown_folder(self) -> None:
+        """The folder is known by a snapshot of this database."""
+        if self._is_new_folder:
+            return
+        try:
+            identities = {snapshot.identity for snapshot in self.folder.look().snapshots}
+        except OSError:
+            identities = set()
+        if self.db.position.identity not in identities:
+            raise MedreviewError(_NOT_THE_FOLDER)
+
+    def _check_at_start(self) -> None:
+        path = self.folder.path
+        mounts = [place for place in (path, *path.parents[:-1]) if os.path.ismount(place)]
+        if self._settings.durable_mounted and not mounts:
+            raise MedreviewError(f"Nothing is mounted at {path}. Mount the durable folder, then start again.")
+        has_files = path.is_dir() and (self.folder.look().snapshots or (path / _START_ANEW).exists())
+        if not has_files and self._note.exists() and self._note.read_bytes() == bytes(path):
             raise MedreviewError(
-                f"{folder} has no whole snapshot to start from, and was left as it is. "
-                "Put a snapshot back, or choose another MEDREVIEW_DURABLE_DIR."
+                f"{path} is empty, though this database has been kept there. Mount it, then start again. "
+                f'If it is meant to be a new folder, put an empty file named "{_START_ANEW}" in it.'
             )
+        path.mkdir(parents=True, exist_ok=True)
 
-    def _reach(self, snapshot: Snapshot) -> tuple[int, int]:
-        """How far the folder alone could restore: from the snapshot, along whole entries."""
-        epoch, sequence = snapshot.point
-        for entry in self.folder.entries():
-            if entry.point == (epoch, sequence + 1) and entry.read() is not None:
-                sequence += 1
-        return epoch, sequence
+    def _remember_folder(self) -> None:
+        self._is_new_folder = False
+        self._note.write_bytes(bytes(self.folder.path))
+        self.folder.discard([self.folder.path / _START_ANEW])
 
-    def _replay(self) -> None:
-        db = self.db
-        entries = [
-            e for e in self.folder.entries() if e.epoch == db.position.epoch and e.point > db.position.point
-        ]
-        # The last entry may have been torn as it was written, and so was never acknowledged.
-        if entries and entries[-1].read() is None:
-            self.folder.discard(entries.pop().path)
-        known = [file.sequence for file in self.folder.files() if file.epoch == db.position.epoch]
-        last = max([db.position.sequence, *known])
-        lost = last - db.position.sequence
-        for entry in entries:
-            if (changes := entry.read()) is not None:
-                db.replay(entry.sequence, changes)
-                lost -= 1
-        if lost:
-            db.set_position(db.position._replace(sequence=last))
-            self.damage = (
-                f"{count(lost, 'saved change')} could not be restored at start: the durable folder's journal "
-                "has missing or damaged files. All others were."
-            )
-            log.error(self.damage)
+    @property
+    def _note(self) -> Path:
+        """Says which folder this home's database was last kept in."""
+        return self.db.path.with_name("durable-folder.txt")

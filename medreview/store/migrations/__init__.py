@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from duckdb import DuckDBPyConnection
 
-from medreview.store.migrations import first, second_audits, second_people, second_runs
+from medreview.store.migrations import first, second_audits, second_history, second_people, second_runs
 
 
 def _first(cursor: DuckDBPyConnection) -> None:
@@ -18,6 +18,7 @@ def _second(cursor: DuckDBPyConnection) -> None:
     second_runs.migrate(cursor)
     cursor.execute(second_audits.SQL)
     cursor.execute(second_people.SQL)
+    second_history.migrate(cursor)
 
 
 # A file's schema version is the number of steps that it has had.

@@ -1,0 +1,104 @@
+"""Two apps on one durable folder, as during an update."""
+
+import os
+import shutil
+from contextlib import ExitStack
+
+import pytest
+
+from medreview.api import admin as people
+from medreview.api.access import Caller
+from medreview.errors import MedreviewError
+from medreview.records import Job, Rating
+from medreview.store.durable.lease import Lease
+from tests.app import PASSWORD, Visitor
+from tests.hosting.simulation import simulate
+from tests.hosting.test_durability import save, saved, started
+from tests.rated import Rater, new_audit, stored_run
+from tests.store.helpers import content
+from tests.store.release import RELEASED
+
+pytestmark = pytest.mark.usefixtures("vault")
+
+
+def test_the_new_app_waits_follows_and_takes_over(tmp_path, url, workspace):
+    """`workspace` is the new app. It gives way here, since it is the one that the fixtures serve."""
+    workspace.durability._stand_by()
+    with started(home=tmp_path / "old") as old:
+        run = stored_run(old.db, 2, status="running")
+        people.add_person(Caller(old, variables={}), "lead", "admin", PASSWORD)
+        workspace.keep_up()
+        workspace.tidy()
+        lead = Visitor(url, "lead")
+        health = lead.get("health")
+        assert (health.status_code, health.json()["status"]) == (200, "waiting")
+        assert "takes over by itself" in lead.view("runs").json()["header"]
+        with pytest.raises(MedreviewError, match="Nothing was saved: another medreview"):
+            save(workspace, "x")
+        assert workspace.db.get(Job, run=run).status == "running"
+        save(old, "a")
+    workspace.keep_up()
+    workspace.tidy()
+    save(workspace, "b")
+    assert (saved(workspace), workspace.warnings(), lead.get("health").json()) == ("ab", [], {"status": "ok"})
+    assert workspace.db.get(Job, run=run).status == "stopped"
+
+
+def test_an_app_that_was_killed_elsewhere_is_waited_for_until_its_lease_lapses(vault):
+    with started():
+        pass
+    (lease := vault.path / f"saving-{'2' * 20}-elsewhere").touch()
+    with started() as workspace:
+        assert workspace.status == "waiting"
+        os.utime(lease, (0, 0))
+        workspace.keep_up()
+        assert (workspace.status, lease.exists()) == ("ok", False)
+
+
+def test_apps_that_cannot_see_each_other_both_keep_their_ratings(tmp_path, monkeypatch):
+    with ExitStack() as apps:
+        old = apps.enter_context(started(home=tmp_path / "old"))
+        audit = new_audit(Caller(old, variables={}), stored_run(old.db, 2))
+        with monkeypatch.context() as patch:
+            patch.setattr(Lease, "_others", lambda self: [])
+            new = apps.enter_context(started(home=tmp_path / "new"))
+            Rater.named(old, audit).save(0, 1)
+            Rater.named(new, audit).save(0, 2)
+        for app in (old, new):
+            app.keep_up()
+        assert (old.status, new.status) == ("waiting", "ok")
+        assert content(old.db) == content(new.db)
+    with started() as later:
+        assert [(r.revision, r.scores["accuracy"]) for r in later.db.find(Rating, "revision")] == [
+            (0, 1),
+            (1, 2),
+        ]
+
+
+def test_what_release_0_1_saves_after_the_upgrade_is_taken_in(home, vault, tmp_path):
+    shutil.unpack_archive(RELEASED / "1.zip", tmp_path / "released")
+    with started(
+        home=tmp_path / "whole", durable_dir=shutil.copytree(tmp_path / "released/durable", tmp_path / "d")
+    ) as whole:
+        wanted = content(whole.db)["ratings"]
+    shutil.copytree(tmp_path / "released/durable", vault.path)
+    listing = vault.look()
+    late = [entry.path for entry in listing.entries if not listing.snapshots[0].holds(entry)][1:]
+    for path in late:
+        path.unlink()
+    with started() as workspace:
+        save(workspace, "new")
+        assert content(workspace.db)["ratings"] != wanted
+        for path in late:
+            shutil.copy(tmp_path / "released/durable" / path.name, path)
+        workspace.keep_up()
+        assert (content(workspace.db)["ratings"], workspace.warnings()) == (wanted, [])
+        save(workspace, "newer")
+    shutil.rmtree(home)
+    with started() as workspace:
+        assert content(workspace.db)["ratings"] == wanted and "newnewer" in saved(workspace)
+
+
+def test_simulated_schedules_lose_nothing(tmp_path):
+    acknowledged, at_once = simulate(tmp_path, range(4))
+    assert acknowledged > 20 and at_once
