@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
 from medreview.errors import MedreviewError
+from medreview.priority import giving_way
 from medreview.tables import limits
 from medreview.tables.documents import empty_file
 from medreview.tables.header import SEARCHED_ROWS, Row, header_index
@@ -56,7 +57,7 @@ def build_table(name: str, header: list[str], body: Iterable[Row]) -> Table:
     names = _names(header)
     check_distinct(name, names)
     numbers, rows = [], []
-    for number, cells in islice(body, limits.most_rows(len(header)) + 1):
+    for number, cells in giving_way(islice(body, limits.most_rows(len(header)) + 1)):
         numbers.append(number)
         rows.append(dict(zip(names, cells)))  # noqa: B905 - `strict` slows the busiest loop by a fifth.
     limits.check_shape(name, len(rows), len(header))

@@ -9,6 +9,7 @@ from operator import length_hint
 from typing import Any, Self, TypeVar
 
 from medreview.errors import MedreviewError
+from medreview.priority import giving_way
 from medreview.tables import limits
 from medreview.tables.cells import cell_text
 from medreview.tables.numerals import parse_number
@@ -54,7 +55,7 @@ class Table:
         """
         columns: dict[str, str] = {}  # Each name maps to itself, so that the rows share one copy of it.
         rows, numbers = [], []
-        for number, record in records:
+        for number, record in giving_way(records):
             if not isinstance(record, Mapping):
                 raise MedreviewError(
                     f'{name}, row {number} has no column names. Write each row like {{"id": 1, "text": "…"}}.'

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, Literal, assert_never, get_args
 
 from medreview.errors import MedreviewError
+from medreview.priority import giving_way
 from medreview.tables.cells import cell_text, guard, json_text
 from medreview.tables.write_xlsx import write_xlsx
 from medreview.text import storable
@@ -32,7 +33,7 @@ def write_table(
 
     def typed_rows() -> Iterator[dict[str, Any]]:
         nonlocal written
-        for row in rows:
+        for row in giving_way(rows):
             written += 1
             typed = {}
             for column, shape in columns.items():

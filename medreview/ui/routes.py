@@ -20,6 +20,7 @@ from starlette.concurrency import run_in_threadpool
 
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError, NotAllowed, log_safely, plain_errors
+from medreview.priority import urgent
 from medreview.text import storable
 from medreview.ui import entrance, views
 from medreview.ui.cookies import Cookies
@@ -99,7 +100,8 @@ def _add_pages(routes: APIRouter, cookies: Cookies) -> None:
 
         def carry_out() -> Response:
             caller = replace(request.state.caller, address=_address(request))
-            reply = _find(ACTIONS, name)(caller, _fields(body))
+            with urgent():
+                reply = _find(ACTIONS, name)(caller, _fields(body))
             response = _reply(reply, {})
             if reply.name is not None and not cookies.workspace.accounts.required:
                 cookies.set(response, request, reply.name)

@@ -1,4 +1,4 @@
-"""What reading costs after a year's use, beside a tenth of it. Run with -s.
+"""What things cost after a year's use, beside a tenth of it. Run with -s.
 
 To add a row, write a function that takes a home's folder and returns a `Cost`, and name it in `ROWS`.
 Building the homes takes over a minute. To use ones that `tests.speed.year` has built, set
@@ -28,11 +28,11 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the app's
 class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
-    # Whatever else the row measures, in words.
+    # What the row measures instead of CPU time, in words.
     remark: str = ""
 
     def __str__(self):
-        return f"{self.seconds:5.2f} s ({self.cpu_seconds:5.2f} s of CPU) {self.remark}"
+        return f"{self.seconds:5.2f} s ({self.remark or f'{self.cpu_seconds:5.2f} s of CPU'})"
 
 
 class Row(NamedTuple):
@@ -56,7 +56,7 @@ def homes(tmp_path_factory):
     print(f"\n{'':24}{f'A tenth ({tenth})':32}A year ({year})")
     yield folders
     for folder in folders:
-        shutil.rmtree(folder)
+        shutil.rmtree(folder.parent)
 
 
 def list_runs(home):
@@ -99,12 +99,61 @@ def first_view(page, expected, home):
     return cost
 
 
+MEASURED = """
+import resource, sys
+from medreview.cli.main import execute
+code = execute(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+sys.exit(code)
+"""
+ONE_ITEM = ["run", "med_dialog", "--data", "sample", "-n", "1", "--model", "baseline:sample"]
+
+
+def command(home, folder, *arguments):
+    """Its cost, and the most memory that it took, in MB."""
+    variables = os.environ | {"MEDREVIEW_HOME": str(home), "MEDREVIEW_DURABLE_DIR": str(folder or "")}
+    line, start = [sys.executable, "-c", MEASURED, *arguments], time.perf_counter()
+    done = subprocess.run(line, cwd=ROOT, env=variables, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return time.perf_counter() - start, int(done.stdout.split()[-1])
+
+
+def in_memory(seconds, megabytes):
+    assert megabytes < 1000
+    return Cost(seconds, seconds, f"{megabytes} MB")
+
+
+def first_snapshot(home):
+    return in_memory(*command(home, home.with_name("durable"), "judges"))
+
+
+def recovery(home):
+    cost = in_memory(*command(home.with_name("empty"), home.with_name("durable"), "judges"))
+    shutil.rmtree(home.with_name("empty"))
+    return cost
+
+
+def one_more_item(home):
+    """What the history and the durable folder add to the same run in a new home."""
+    folder, arguments = home.with_name("durable"), [*ONE_ITEM, "--judge-model", "baseline:source-overlap"]
+    command(home, folder, "judges")
+    command(home.with_name("new"), None, "judges")
+    before = set(folder.iterdir())
+    added = command(home, folder, *arguments)[0] - command(home.with_name("new"), None, *arguments)[0]
+    written = sum(path.stat().st_size for path in set(folder.iterdir()) - before)
+    assert 0 < written < 10_000_000
+    return Cost(added, added, f"{written / 1000:.0f} kB")
+
+
 ROWS = {
     "medreview runs": Row(list_runs, 3),
     "Runs, first view": Row(partial(first_view, "runs", "1,000 of 1,000"), 1),
     "Audits, first view": Row(partial(first_view, "audits", "to adjudicate"), 1),
     "Compare, first view": Row(partial(first_view, "compare", "Read them side by side"), 1),
     "Agreement, first view": Row(partial(first_view, "agreement", "judge-a"), None),
+    "The first snapshot": Row(first_snapshot, None),
+    "Start on an empty disk": Row(recovery, None),
+    "A run of one item adds": Row(one_more_item, 2),
 }
 
 

@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from medreview.analysis.outputs import rewards_of
 from medreview.analysis.tuned_scores import TunedScores
 from medreview.exchange.imports.saved_runs import OWN
+from medreview.priority import giving_way
 from medreview.records import Item, Judgment, Run
 from medreview.scoring.matrix import matrix_of
 from medreview.store import lesson_queries, output_queries
@@ -84,7 +85,7 @@ def types_first(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """
     filled = set[str]()
     with TemporaryFile() as rest:
-        for row in rows:
+        for row in giving_way(rows):
             new = set(_filled_fields(row)) - filled
             filled |= new
             if new and rest.tell() > _EARLY_BYTES:

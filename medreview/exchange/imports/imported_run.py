@@ -8,6 +8,7 @@ from pydantic_core import to_json
 
 from medreview.exchange.imports.request import ImportRequest
 from medreview.judging.prompt import full_template, recipe_for
+from medreview.priority import giving_way
 from medreview.records import (
     Adjudication,
     Dimension,
@@ -96,8 +97,12 @@ class ImportedRun:
         names = {judge.id: judge.name for judge in self.run.judges}
         by_name = [judgment.but(judge=names[judgment.judge]) for judgment in self.judgments]
         for part in (self.items, self.outputs, by_name, self.ratings, self.adjudications):
-            content = to_json(part, exclude={"__all__": _NOT_CONTENT})
-            total.update(content.replace(self.run.id.encode(), b""))
+            # The bytes of one JSON list, made a record at a time.
+            total.update(b"[")
+            for at, record in enumerate(giving_way(part)):
+                content = to_json(record, exclude=_NOT_CONTENT).replace(self.run.id.encode(), b"")
+                total.update(b"," + content if at else content)
+            total.update(b"]")
         return total.hexdigest()
 
 

@@ -6,6 +6,7 @@ from medreview.errors import MedreviewError
 from medreview.exchange.imports.imported_run import ImportedRun, new_run
 from medreview.exchange.imports.request import ImportRequest
 from medreview.models.replies import read_reply
+from medreview.priority import giving_way
 from medreview.records import Item, Output, Run, TaskSpec, output_id
 from medreview.tables.table import Table
 from medreview.tasks.base import distinct_keys, identify
@@ -29,7 +30,7 @@ def read_outputs(
             f"Its columns are: {listing(table.columns)}."
         )
     by_model = defaultdict[str, list[Row]](list)
-    for index, row in enumerate(table.rows):
+    for index, row in giving_way(enumerate(table.rows)):
         cells = {role: row[roles[role]] if role in roles else "" for role in OUTPUT_ROLES}
         if not cells["input"].strip():
             raise MedreviewError(
@@ -45,7 +46,7 @@ def read_outputs(
 
 def _bundle(run: Run, rows: list[Row]) -> ImportedRun:
     items, outputs = [], []
-    for position, (index, cells) in enumerate(rows):
+    for position, (index, cells) in giving_way(enumerate(rows)):
         subset = cells["subset"].strip()
         given = input_of(cells["input"])
         names = identify(given["input"], cells["reference"].strip(), subset)

@@ -16,6 +16,7 @@ from medreview.exchange.imports.request import ImportRequest
 from medreview.exchange.imports.saved_runs import OWN, Saved
 from medreview.models.base import Reply
 from medreview.models.replies import read_reply
+from medreview.priority import giving_way
 from medreview.records import Item, Judgment, Message, Output, TaskSpec, output_id
 from medreview.render import conversations
 from medreview.tables.table import Table, fold
@@ -34,7 +35,7 @@ _INSTRUCTING = ("system", "developer")
 def read_results(saved: Saved, request: ImportRequest, chosen: TaskSpec | None) -> ImportedRun:
     order = _order(saved.table)
     rows = []
-    for index in order:
+    for index in giving_way(order):
         with _reading(saved, index):
             rows.append(_parsed(saved, index))
             saved_judges.entries(rows[-1])  # A row whose `info` is no object is refused here, by its number.
@@ -47,7 +48,7 @@ def read_results(saved: Saved, request: ImportRequest, chosen: TaskSpec | None) 
         imported = ImportedRun(new_run(request, task, saved.model or first.get("model"), 0))
     items: dict[object, Item] = {}
     rollouts: Counter[int] = Counter()
-    for index, row in zip(order, rows, strict=True):
+    for index, row in giving_way(zip(order, rows, strict=True)):
         with _reading(saved, index):
             item = _item(row, saved.task, imported.run.id, len(items))
             item = items.setdefault((row.get("example_id") or row.get("id") or index, item.key), item)

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from medreview.errors import MedreviewError, plain_errors
 from medreview.exchange.imports.imported_run import ImportedRun, new_run, task_with, writer_name
 from medreview.exchange.imports.score_table import RaterScores, ScoreTable, mappable
+from medreview.priority import giving_way
 from medreview.records import (
     Adjudication,
     Dimension,
@@ -46,7 +47,7 @@ def read_as_new_run(table: ScoreTable, chosen: TaskSpec | None) -> ImportedRun:
         task = _with_continuous(task, rates)
     run = new_run(table.request, task, writer_name(models), len(rows))
     items, outputs = [], {}
-    for position, (name, row) in enumerate(rows.items()):
+    for position, (name, row) in giving_way(enumerate(rows.items())):
         text, summary, reference, group, subset, model = (fact[name] for fact in facts.values())
         given = input_of(text)
         names = identify(given["input"] or name, reference.strip(), subset.strip())
@@ -165,7 +166,7 @@ def _with_scores(imported: ImportedRun, table: ScoreTable, outputs: dict[str, st
     if not table.is_own and not any(entry.scores for entry in entries.values()):
         raise MedreviewError(f"{table.table.name} holds no score. Check which columns were chosen.")
     size, unscored_comments = len(imported.run.task.rubric.dimensions), 0
-    for (name, kind, rater, revision), entry in entries.items():
+    for (name, kind, rater, revision), entry in giving_way(entries.items()):
         output = outputs[name]
         common: dict[str, Any] = {"run": imported.run.id, "output": output, "scores": entry.scores}
         if kind == "judge":

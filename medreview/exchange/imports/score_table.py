@@ -12,6 +12,7 @@ from medreview.exchange.imports import hints, score_columns
 from medreview.exchange.imports.preparing import Prepared
 from medreview.exchange.imports.roles import ROLES
 from medreview.exchange.imports.score_columns import ScoreColumn
+from medreview.priority import giving_way
 from medreview.records import PANEL, TUNED, Rubric, dimension_key
 from medreview.tables.numerals import is_number, parse_number, parse_score
 from medreview.tables.table import fold
@@ -141,7 +142,7 @@ class ScoreTable:
         revisions, replaced = self.values("revision", _revision), 0
         for column, kinds, raters, dimensions in self._series:
             scores = self._scores_in(column)
-            keys = zip(self.items, kinds, raters, revisions, strict=True)
+            keys = giving_way(zip(self.items, kinds, raters, revisions, strict=True))
             for row, (key, dimension, score) in enumerate(zip(keys, dimensions, scores, strict=True)):
                 if dimension not in scales:
                     raise MedreviewError(
