@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import Any, BinaryIO, TextIO
 
@@ -70,8 +70,8 @@ def read_zip(path: Path, names: Collection[str]) -> dict[str, bytes]:
         for name, member in wanted.items():
             # A large one is measured first, since holding it may take all the memory that there is.
             if name.endswith(".jsonl") and member.file_size > limits.FILE_BYTES:
-                with archive.open(member) as packed:
-                    check_outline(open_text(packed, name), name)
+                with archive.open(member) as packed, open_text(packed, name) as text:
+                    check_outline(text, name)
         return {place: unpack(archive, member) for place, member in wanted.items()}
 
 
@@ -83,16 +83,18 @@ def unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 
 def parse_json(data: bytes, name: str) -> Any:
-    return JsonParser(name).document(_text(data, name))
+    with _text(data, name) as text:
+        return JsonParser(name).document(text)
 
 
 def parse_json_lines(data: bytes, name: str) -> list[Any]:
     """One value for each line that is not blank. A file that is one JSON list gives the list's values."""
-    text, parser = _text(data, name), JsonParser(name)
-    check_outline(text, name)
-    if has_json_lines(text):
-        return [value for _, value in parser.lines(text)]
-    document = parser.document(text)
+    parser = JsonParser(name)
+    with _text(data, name) as text:
+        check_outline(text, name)
+        if has_json_lines(text):
+            return [value for _, value in parser.lines(text)]
+        document = parser.document(text)
     values = document if isinstance(document, list) else [document]
     limits.check_shape(name, len(values))
     return values
@@ -155,7 +157,7 @@ class JsonParser:
             raise MedreviewError(f"{place} cannot be read: {error}.") from None
 
 
-def _text(data: bytes, name: str) -> TextIO:
+def _text(data: bytes, name: str) -> AbstractContextManager[TextIO]:
     limits.check_unpacked(name, len(data))
     return open_text(io.BytesIO(data), name)
 

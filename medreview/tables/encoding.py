@@ -1,83 +1,67 @@
-"""Open bytes as text, without ever holding the whole of a file.
+"""Open bytes as text, in the encoding that charset_normalizer finds for them.
 
-UTF-8, and text with a byte-order mark, need only decode. Anything else is a guess, which charset_normalizer
-makes and may refuse. It is not asked about the rest, since it takes some UTF-8 with a ✓ or a zero-width
-space for Windows-1252.
+Its `best()` is the reading that looks tidiest, which is not always the right one: it takes some UTF-8 with
+a ✓ or a zero-width space for Windows-1252, and some short Windows-1252 files for UTF-16. So it is asked for
+every reading that decodes, and its measure of mess serves only to refuse a guess.
 """
 
-import codecs
 import io
 import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, TextIO
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from medreview.errors import MedreviewError
-from medreview.tables import limits
 
-# UTF-32 comes first, since its mark begins with that of UTF-16.
-_MARKED = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-    "utf-8-sig": (codecs.BOM_UTF8,),
-}
-_UTF_16 = ["utf_16_le", "utf_16_be"]
+# The library tries utf_16 and utf_32 only on a file that starts with their byte-order mark.
+_NARROW = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]  # These put zero bytes among the first letters.
+
+# The encoding of a larger file is that of its start, since the library makes copies of what it gets.
+_SAMPLE = 32_000_000
 _MOST_MESS = 0.35
 # Stray UTF-8, and accents saved on a Mac or in DOS, look tidy as Windows-1252: "ZoÃ«", "MŸller".
 _FOREIGN_LETTER = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}|[a-z][\x82\x88\x8a\x8e\x9f]")
-_TELLING_BYTES = b"\xc2\xc3\xe2\x82\x88\x8a\x8e\x9f"  # Far quicker to look for than the pattern.
 
 
-def open_text(stream: IO[bytes], name: str) -> TextIO:
-    """A view of `stream` that decodes without error, keeps line ends as they are, and can be rewound."""
-    encoding = next((encoding for encoding in _likely(stream) if _decodes(stream, encoding)), None)
-    if encoding is None:
-        raise MedreviewError(
-            f"{name} holds binary data, or text in an unknown or mixed encoding that would be misread. "
-            'Save it as UTF-8 (in Excel, "CSV UTF-8").'
-        )
+@contextmanager
+def open_text(stream: IO[bytes], name: str) -> Iterator[TextIO]:
+    """A view of `stream` that keeps line ends as they are, and can be rewound."""
+    refusal = MedreviewError(
+        f"{name} holds binary data, or text in an unknown or mixed encoding that would be misread. "
+        'Save it as UTF-8 (in Excel, "CSV UTF-8").'
+    )
+    if (encoding := _encoding_of(stream)) is None:
+        raise refusal
     stream.seek(0)
-    return io.TextIOWrapper(stream, encoding, newline="")
-
-
-def _likely(stream: IO[bytes]) -> Iterator[str]:
-    start = next(_pieces(stream), b"")
-    if marked := [encoding for encoding, marks in _MARKED.items() if start.startswith(marks)]:
-        yield marked[0]
-    elif b"\0" in start[:16]:  # UTF-16 puts zero bytes among the first letters.
-        # The piece may end in half of a character, which a line break never does.
-        yield from _guesses(start[: start.rfind(b"\n") // 2 * 2] if stream.read(1) else start, _UTF_16)
-    else:
-        yield "utf-8"
-        if not _has_foreign_letter(stream):
-            yield from _guesses(next(piece for piece in _pieces(stream) if not piece.isascii()), ["cp1252"])
-
-
-def _guesses(sample: bytes, encodings: list[str]) -> list[str]:
-    readings = from_bytes(sample, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
-    return [reading.encoding for reading in readings if reading.chaos <= _MOST_MESS]
-
-
-def _has_foreign_letter(stream: IO[bytes]) -> bool:
-    before = b""
-    for piece in _pieces(stream):
-        joined, before = before + piece, piece[-2:]
-        if any(byte in joined for byte in _TELLING_BYTES) and _FOREIGN_LETTER.search(joined):
-            return True
-    return False
-
-
-def _decodes(stream: IO[bytes], encoding: str) -> bool:
     try:
-        for _ in codecs.iterdecode(_pieces(stream), encoding):
-            pass
-    except UnicodeError:
-        return False
-    return True
+        yield io.TextIOWrapper(stream, encoding, newline="")
+    except UnicodeDecodeError:
+        raise refusal from None
 
 
-def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
+def _encoding_of(stream: IO[bytes]) -> str | None:
+    size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
-    return iter(lambda: stream.read(limits.PIECE), b"")
+    data = stream.read(min(size, _SAMPLE))
+    is_wide = b"\0" in data[:16]
+    if size > _SAMPLE:  # End it between two characters.
+        data = data[: data.rfind(b"\n") // 4 * 4] if is_wide else data.rstrip(bytes(range(128, 256)))
+    encodings = _WIDE if is_wide else _NARROW
+    readings = from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
+    # Windows-1252 comes last, because almost any bytes decode as it.
+    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if best is None or _is_garbled(best):
+        return None
+    return "utf-8-sig" if best.bom and best.encoding == "utf_8" else best.encoding
+
+
+def _is_garbled(reading: CharsetMatch) -> bool:
+    if reading.bom or reading.encoding == "utf_8":
+        return False
+    if reading.encoding == "cp1252" and _FOREIGN_LETTER.search(reading.raw):
+        return True
+    return reading.chaos > _MOST_MESS

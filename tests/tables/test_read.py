@@ -115,3 +115,13 @@ assert not {"pandas", "pyarrow"} & set(sys.modules)
     subprocess.run(
         [sys.executable, "-c", script, sample(tmp_path, "csv"), sample(tmp_path, "jsonl")], check=True
     )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32"])
+def test_a_large_file_is_read_in_the_encoding_of_its_start(read, monkeypatch, encoding):
+    text = "id,note\n" + "1,发热 38 °C\n" * 30
+    for size in range(200, 216):
+        monkeypatch.setattr("medreview.tables.encoding._SAMPLE", size)
+        assert {row["note"] for row in read(text.encode(encoding)).rows} == {"发热 38 °C"}
+    with pytest.raises(MedreviewError, match="mixed encoding"):
+        read(text.encode() + "2,38 °C\n".encode("cp1252"))
