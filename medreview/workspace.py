@@ -21,9 +21,13 @@ from medreview.store.database import Database
 from medreview.store.durable.durability import Durability, Status
 from medreview.store.durable.folder import DurableFolder
 from medreview.store.durable.lease import RENEWAL
-from medreview.store.erasing import erase_deleted_runs
+from medreview.store.erasing import erase_deleted_runs, is_erasure_due
+from medreview.store.files import exchanging
+from medreview.text import listing
 
 log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_TRIES = 60
 
 
 class Workspace:
@@ -38,10 +42,11 @@ class Workspace:
             ) from error
         # Where browsers' uploads are kept, while the app is up.
         self.uploads: Path | None = None
-        self._erasing = threading.Lock()
+        self._erasing, self._erase_not_before = threading.Lock(), 0.0
         self._erasing_fault: str | None = None
         with ExitStack() as opened:
-            self.db = Database(settings.database, migrate=not settings.durable_dir)
+            with exchanging(settings.database):
+                self.db = Database(settings.database, migrate=not settings.durable_dir)
             opened.callback(self.db.close)
             for leftover in home.glob("scratch-*"):
                 shutil.rmtree(leftover, ignore_errors=True)
@@ -57,6 +62,8 @@ class Workspace:
             # The lease is renewed until the last job has stopped, and apart from work that can be slow.
             opened.callback(Chore(self.keep_up, RENEWAL).close)
             opened.callback(Chore(self.tidy, min(RENEWAL, settings.snapshot_minutes * 60)).close)
+            if self.durability:  # A host may not wait for the slower steps of closing.
+                opened.callback(self.durability.send_quietly)
             opened.callback(self.engine.close)
             self.drafts = Drafts(self.db)
             opened.callback(self.drafts.close)
@@ -94,19 +101,23 @@ class Workspace:
 
     def erase(self) -> None:
         """Take the text of deleted runs out of this machine's files."""
-        begun = time.time()
-        try:
-            with self.durability.lock if self.durability else self._erasing:
-                has_erased = erase_deleted_runs(self.db)
-        except (MedreviewError, OSError) as error:
-            self._erasing_fault = f"A deleted run's text is still in the database's file. {error}"
-            log.error(self._erasing_fault)
-            return
-        self._erasing_fault = None
-        for upload in self.uploads.rglob("*") if has_erased and self.uploads else ():
-            with suppress(OSError):
-                if upload.is_file() and upload.stat().st_mtime < begun:
+        with self.durability.lock if self.durability else self._erasing:
+            begun = time.time()
+            if not is_erasure_due(self.db) or begun < self._erase_not_before:
+                return
+            for upload in self.uploads.rglob("*") if self.uploads else ():
+                with suppress(OSError):
                     upload.unlink()
+            try:
+                failed = erase_deleted_runs(self.db)
+                trouble = failed and f"Delete these, which cannot be read: {listing(c.name for c in failed)}."
+            except (MedreviewError, OSError) as error:
+                trouble, self._erase_not_before = str(error), begun + _SECONDS_BETWEEN_TRIES
+            self._erasing_fault = (
+                f"A deleted run's text may still be in the home. {trouble}" if trouble else None
+            )
+            if self._erasing_fault:
+                log.error(self._erasing_fault)
 
     @property
     def _accounts_version(self) -> int:

@@ -66,6 +66,8 @@ def note_seen(db: Database, identity: str, output_ids: list[str]) -> None:
     with db.lock:
         if unblindings := audit_queries.new_unblindings(db, identity, output_ids):
             db.write(insert(unblindings))
+        else:
+            db.wait_until_safe()
 
 
 def note_examples_seen(db: Database, identity: str, examples: list[JudgeExample]) -> None:

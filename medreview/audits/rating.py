@@ -203,8 +203,8 @@ class RaterSession:
                 self._check_output(entry, form)
             latest = self.latest(entry)
             if latest and latest.form == form:
-                # This may be the retry of a save that has not reached the durable folder yet.
-                self.drop_draft(position, durable=True)
+                self.drop_draft(position)
+                self.db.wait_until_safe()
                 return False
             had_rated = latest is not None and latest.skip_reason is None
             if audit_queries.get_audit(self.db, self.audit.id).closed:
@@ -250,9 +250,9 @@ class RaterSession:
             source, text, _ = output_queries.texts(self.db, entry.output)
             forms.check_marks(form.marks, source=source, output=text)
 
-    def drop_draft(self, position: int, *, durable: bool = False) -> None:
+    def drop_draft(self, position: int) -> None:
         with self.drafts.dropping(self.audit.id, self.rater, position) as no_draft:
-            self.db.write(no_draft, durable=durable)
+            self.db.write(no_draft, durable=False)
 
     def _state_in_order(
         self, holds: dict[str, Hold], drafts: dict[int, Draft], unblinded: frozenset[int]

@@ -26,7 +26,6 @@ from medreview.render.words import number, score
 from medreview.store import output_queries, rating_queries, run_queries
 from medreview.store.changes import put, update
 from medreview.store.database import Database
-from medreview.store.files import safety_copy_path
 from medreview.store.output_queries import Case
 from medreview.tasks.catalogue import graded
 from medreview.text import count, digest
@@ -115,7 +114,7 @@ def apply(engine: Engine, drafts: Drafts, run_id: str, token: str) -> Rereading:
         engine.refuse_if_active(run)
         rereading, changes = _read_run(db, run)
         if rereading.changes_anything and rereading.token == token:
-            db.copy_to(safety_copy_path(db.path, "reread"))
+            db.keep_copy("reread")
         with db.lock:
             drafts.write()
             if rereading.token != token or changes.rewritten & rating_queries.seen_by_raters(db, run.id):

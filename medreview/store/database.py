@@ -1,6 +1,5 @@
 """The live database: records in, records out, one writer at a time."""
 
-import os
 import secrets
 import threading
 import time
@@ -13,9 +12,20 @@ from typing import Any, Protocol, TypeVar
 import duckdb
 
 from medreview.errors import MedreviewError
-from medreview.records import Record, now
+from medreview.records import Record
 from medreview.store.changes import TABLES, Change
-from medreview.store.files import Connection, copy_to, first_line, log_of, open_file, upgrade
+from medreview.store.files import (
+    Connection,
+    copy_to,
+    exchanging,
+    first_line,
+    last_written,
+    log_of,
+    open_file,
+    safety_copy,
+    sync,
+    upgrade,
+)
 from medreview.store.history import History, JournalPosition, Write
 from medreview.store.locks import Readers, WriteLock
 from medreview.store.writer import ChangeWriter, condition_for
@@ -60,11 +70,13 @@ class Database:
         self._broken = False
         self._writer: ChangeWriter | None = None
         self._recorded: list[Write] | None = None
+        self._until_safe: Callable[[], None] = lambda: None
+        self._last_written = last_written(path)
         self._connection = open_file(path, create=create)
         try:
-            if migrate:
-                upgrade(self._connection, path)
             self._refresh()
+            if migrate:
+                self.migrate()
         except BaseException:
             self._connection.close()
             raise
@@ -76,8 +88,13 @@ class Database:
 
     def migrate(self, *, to: int | None = None, keep_copy: bool = True) -> None:
         with self.lock:
+            history = self.history
             if upgrade(self._connection, self.path, to=to, keep_copy=keep_copy):
                 self._refresh()
+                # Schema 1 had no room for all that was known of it.
+                with self._transaction() as writer:
+                    self._store_history(writer.cursor, self.position.sequence, history, 0)
+                self._inherited = history
 
     @property
     def history(self) -> History:
@@ -160,7 +177,13 @@ class Database:
             if self.journal:
                 wait = self.journal.add(write)
                 if durable:
+                    self._until_safe = wait
                     self.lock.wait_afterwards(wait)
+
+    def wait_until_safe(self) -> None:
+        """For one who finds their write made already. It may not have reached the durable folder yet."""
+        with self.lock:
+            self.lock.wait_afterwards(self._until_safe)
 
     def write_apart(self, changes: list[Change]) -> None:
         """A large durable write of new rows that nobody else is writing. It holds `lock` only to commit."""
@@ -197,6 +220,7 @@ class Database:
         with self.lock:
             with self._transaction() as writer:
                 writer.cursor.execute("UPDATE meta SET identity = ?, epoch = ?", [identity, epoch])
+                writer.cursor.execute("DELETE FROM deletions")
                 self._store_history(writer.cursor, 1, History(), 0)
             self._refresh()
 
@@ -221,6 +245,12 @@ class Database:
                     "Check the disk's space and rights."
                 ) from error
 
+    def keep_copy(self, label: str) -> Path:
+        """Put a copy in the home's backups."""
+        with safety_copy(self.path, label) as (draft, kept):
+            self.copy_to(draft)
+        return kept
+
     def checkpoint(self) -> None:
         """Move the log into the file, if no other write is under way."""
         with suppress(duckdb.Error), self.lock:
@@ -232,7 +262,8 @@ class Database:
             with self.lock, self._readers.held_back(_PAUSE) as is_unread:
                 if is_unread:
                     finish()
-                    self._exchange(source)
+                    with exchanging(self.path):
+                        self._exchange(source)
                     return
             time.sleep(2 * _PAUSE)
         raise MedreviewError("The database is being read without a break. Try again in a minute.")
@@ -244,9 +275,10 @@ class Database:
             # A log that was left behind would be applied to the new file.
             if log_of(self.path).exists():
                 raise OSError("its log could not be emptied")
-            with source.open("rb+") as file:
-                os.fsync(file.fileno())
+            sync(source)
             source.replace(self.path)
+            with suppress(OSError):  # Not every file system can sync a folder.
+                sync(self.path.parent)
         except OSError as error:
             raise MedreviewError(
                 f"The database stays as it was ({error}). Check the disk's space."
@@ -274,7 +306,7 @@ class Database:
             inherited, last_writer, its_writes = known
             self._inherited = History.parse(inherited).plus([History.of(last_writer, 1, its_writes)])
         else:
-            self._inherited = History.of_first_release(sequence, now())
+            self._inherited = History.of_first_release(sequence, self._last_written)
         self._name, self._own_writes = _new_name(), 0
         self._writes_to.update(TABLES.values())
         self.writes += 1

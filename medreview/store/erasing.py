@@ -8,6 +8,8 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+import duckdb
+
 from medreview.errors import MedreviewError
 from medreview.store.database import Database
 from medreview.store.files import open_file, safety_copies, scratch_file
@@ -16,17 +18,30 @@ from medreview.store.removal import deleted_runs, without_run
 from medreview.text import digest
 
 
-def erase_deleted_runs(db: Database) -> bool:
-    """Whether there was any to erase."""
-    deleted, note = deleted_runs(db), db.path.with_name("erased.txt")
-    which = digest(*sorted(deleted))
-    if not deleted or (note.exists() and note.read_text() == which):
-        return False
+def is_erasure_due(db: Database) -> bool:
+    return bool(deleted_runs(db)) and not (_note(db).exists() and _note(db).read_text() == _deletions(db))
+
+
+def erase_deleted_runs(db: Database) -> list[Path]:
+    """Returns the copies in the home's backups that could not be cleaned."""
+    deleted, deletions, failed = deleted_runs(db), _deletions(db), []
     _compact(db)
     for copy in safety_copies(db.path):
-        _erase_from_copy(db, copy, deleted)
-    note.write_text(which)
-    return True
+        try:
+            _erase_from_copy(db, copy, deleted)
+        except (MedreviewError, duckdb.Error):
+            failed.append(copy)
+    _note(db).write_text(deletions)
+    return failed
+
+
+def _note(db: Database) -> Path:
+    """Says which deletions have been erased."""
+    return db.path.with_name("erased.txt")
+
+
+def _deletions(db: Database) -> str:
+    return digest(db.position.identity, db.position.epoch, *sorted(deleted_runs(db)))
 
 
 def _compact(db: Database) -> None:

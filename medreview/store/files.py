@@ -1,12 +1,15 @@
 """Opening a database file: who holds it, whether it is ours, and bringing its schema up to date."""
 
+import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+from filelock import FileLock
 
 from medreview.errors import MedreviewError
 from medreview.records import now
@@ -63,7 +66,8 @@ def upgrade(connection: Connection, path: Path, *, to: int | None = None, keep_c
     try:
         with connection.cursor() as cursor:  # Closing it rolls back whatever was not committed.
             if version and keep_copy:
-                copy_to(cursor, safety_copy_path(path, f"schema-{version}"))
+                with safety_copy(path, f"schema-{version}") as (draft, _):
+                    copy_to(cursor, draft)
             cursor.begin()
             for step in STEPS[version:wanted]:
                 step(cursor)
@@ -85,10 +89,36 @@ def safety_copies(database: Path) -> list[Path]:
     return sorted((database.parent / "backups").glob("????????-??????-??????-*.duckdb"))
 
 
-def safety_copy_path(database: Path, label: str) -> Path:
-    folder = database.parent / "backups"
-    folder.mkdir(exist_ok=True)
-    return folder / f"{now():%Y%m%d-%H%M%S-%f}-{label}.duckdb"
+@contextmanager
+def safety_copy(database: Path, label: str) -> Iterator[tuple[Path, Path]]:
+    """Where to write a copy, and where it is kept once it is complete."""
+    kept = database.parent / "backups" / f"{now():%Y%m%d-%H%M%S-%f}-{label}.duckdb"
+    with scratch_file(database) as draft:
+        yield draft, kept
+        kept.parent.mkdir(exist_ok=True)
+        draft.replace(kept)
+
+
+@contextmanager
+def exchanging(database: Path) -> Iterator[None]:
+    """DuckDB's own lock is let go while the file is exchanged, so take this one to open a home's database."""
+    with ExitStack() as held:
+        with suppress(OSError):  # Opening the database will say what is wrong with the folder.
+            held.enter_context(FileLock(database.with_suffix(".lock")))
+        yield
+
+
+def last_written(database: Path) -> datetime:
+    times = [path.stat().st_mtime for path in (database, log_of(database)) if path.exists()]
+    return datetime.fromtimestamp(max(times, default=0), UTC).replace(tzinfo=None)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def copy_to(connection: Connection, target: Path) -> None:

@@ -17,7 +17,7 @@ from medreview.store.changes import Change
 Span = tuple[int, int]
 
 # Release 0.1.0 had one writer, whose journal had no model calls. Those were only in its snapshots, so they
-# are named by the second up to which they are held.
+# are named by the millisecond up to which they are held.
 FIRST_RELEASE, FIRST_RELEASES_CALLS = "first-release", "first-release-calls"
 
 
@@ -32,8 +32,8 @@ class History:
 
     @classmethod
     def of_first_release(cls, sequence: int, until: datetime) -> "History":
-        second = int(until.replace(tzinfo=UTC).timestamp())
-        return cls.of(FIRST_RELEASE, 1, sequence).plus([cls.of(FIRST_RELEASES_CALLS, 1, second)])
+        moment = round(1000 * until.replace(tzinfo=UTC).timestamp())
+        return cls.of(FIRST_RELEASE, 1, sequence).plus([cls.of(FIRST_RELEASES_CALLS, 1, moment)])
 
     @classmethod
     def parse(cls, text: str) -> "History":
@@ -59,6 +59,11 @@ class History:
     def lacks(self, other: "History") -> int:
         """How many of its writes are not here."""
         return self.plus([other]).writes - self.writes
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """Greater for a history that holds more."""
+        return self.writes, max((last for _, last in self.spans.get(FIRST_RELEASES_CALLS, [])), default=0)
 
     @property
     def writes(self) -> int:

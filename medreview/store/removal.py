@@ -1,5 +1,7 @@
 """What goes with a run that is deleted."""
 
+from typing import Any
+
 from medreview.records import (
     Adjudication,
     Audit,
@@ -14,6 +16,7 @@ from medreview.records import (
     ProbeCopy,
     ProbeJudge,
     Rating,
+    Record,
     RunJudge,
     RunRow,
     SampleEntry,
@@ -35,9 +38,14 @@ def deleted_runs(db: Database) -> frozenset[str]:
 def without_orphans(db: Database) -> list[Change]:
     """One app may have added to a run while another deleted it. The deletion wins."""
     runs = sorted(deleted_runs(db))
-    return [
-        change for kind in _OF_A_RUN if runs and db.count(kind, run=runs) for change in delete(kind, run=runs)
-    ]
+    places: list[tuple[type[Record], dict[str, Any]]] = [(kind, {"run": runs}) for kind in _OF_A_RUN]
+    places.append((RunRow, {"id": runs}))
+    changes = []
+    for kind, where in places:
+        if runs and db.count(kind, **where):
+            changes += delete(kind, **where)
+    # It counts as a deletion of its own, so that its text is erased too.
+    return changes and changes + put([Deletion(run=f"late at {db.position.sequence}")])
 
 
 def without_run(db: Database, run_id: str) -> list[Change]:

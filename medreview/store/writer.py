@@ -48,19 +48,25 @@ class ChangeWriter:
         """Two apps may each have stored a rater's next revision. Keep both, numbered by their times."""
         sql = """SELECT to_json(r) FROM ratings r SEMI JOIN
                  (SELECT output, rater FROM ratings WHERE id IN (SELECT unnest(?))) USING (output, rater)"""
-        clashing = self.cursor.execute(sql, [[row["id"] for row in incoming]]).fetchall()
+        found = self.cursor.execute(sql, [[row["id"] for row in incoming]]).fetchall()
         stored = defaultdict[tuple[str, str], list[Row]](list)
-        for row in (json.loads(text) for (text,) in clashing):
+        for row in (json.loads(text) for (text,) in found):
             stored[row["output"], row["rater"]].append(row)
-        rows = [row for row in incoming if (row["output"], row["rater"]) not in stored]
-        for (output, rater), earlier in stored.items():
-            arriving = [row for row in incoming if (row["output"], row["rater"]) == (output, rater)]
-            times = set(map(_time, earlier))
-            revisions = sorted([*earlier, *(row for row in arriving if _time(row) not in times)], key=_time)
-            for number, row in enumerate(revisions):
-                rows.append(row | {"revision": number, "id": digest(output, rater, number)})
-            self.cursor.execute("DELETE FROM ratings WHERE output = ? AND rater = ?", [output, rater])
-        return rows
+        rows: dict[str, Row] = {}
+        for row in incoming:
+            revisions = stored[row["output"], row["rater"]]
+            if _content(row) in map(_content, revisions):
+                continue
+            moved = [row]
+            if any(other["revision"] == row["revision"] for other in revisions):
+                moved += [other for other in revisions if other["revision"] >= row["revision"]]
+            numbers = sorted({other["revision"] for other in moved})
+            for number, other in zip([*numbers, numbers[-1] + 1], sorted(moved, key=_time), strict=False):
+                if number != other["revision"]:
+                    other.update(revision=number, id=digest(row["output"], row["rater"], number))
+            revisions.append(row)
+            rows |= {other["id"]: other for other in moved}
+        return list(rows.values())
 
     def _update(self, change: Change) -> None:
         condition, parameters = condition_for(change.where)
@@ -81,6 +87,10 @@ class ChangeWriter:
         # EXECUTE takes no bound parameter. A variable does, which keeps people's text out of the SQL.
         self.cursor.execute("SET VARIABLE new_rows = ?", [change.json])
         self.cursor.execute(f"EXECUTE {name}(getvariable('new_rows'))")
+
+
+def _content(rating: Row) -> tuple[object, ...]:
+    return _time(rating), rating["scores"], rating["comment"], rating["harm"]
 
 
 def _time(rating: Row) -> datetime:

@@ -1,10 +1,11 @@
 """Apps that share a bucket, with a simulated clock. Each has a real database and a real folder as its view.
 
-A view shows each change of another app up to 30 s late, in any order. An upload may be refused, or cut short
-by a kill. A snapshot's upload may also vanish after it seemed to succeed. The schema has only the tables that
-are used, so that a thousand schedules take minutes.
+A view shows each change of another app up to 30 s late, in any order. A listing or an upload may fail, and a
+kill may cut one short. A snapshot's upload may also vanish after it seemed to succeed. The schema has only
+the tables that are used, so that a thousand schedules take minutes.
 """
 
+import errno
 import os
 import random
 import shutil
@@ -13,9 +14,9 @@ from datetime import UTC, datetime, timedelta
 from unittest.mock import patch
 
 from medreview.errors import MedreviewError
-from medreview.records import Deletion, Rating
+from medreview.records import Deletion, Provider, Rating
 from medreview.settings import Settings
-from medreview.store.changes import insert
+from medreview.store.changes import delete, insert
 from medreview.store.database import Database
 from medreview.store.durable.durability import Durability
 from medreview.store.durable.folder import DurableFolder
@@ -24,7 +25,7 @@ from medreview.text import digest
 
 STALE = 30
 TICK = 5
-TABLES = ("meta", "ratings", "deletions")
+TABLES = ("meta", "ratings", "deletions", "providers")
 
 
 class Killed(BaseException):
@@ -78,6 +79,11 @@ class View(DurableFolder):
         self._coming = [change for change in self._coming if change[0] > bucket.time]
         for name, (time, content) in due.items():
             self._show(name, content, time)
+
+    def names(self):
+        if self.bucket.chance.random() < self.bucket.faults / 20:
+            raise OSError(errno.EIO, "Input/output error")
+        return super().names()
 
     def write(self, name, source):
         bucket, content = self.bucket, source.read()
@@ -144,11 +150,14 @@ class Schedule:
         self.bucket = Bucket(self.chance)
         self.apps, self.homes, self.names = [], [], iter(range(10**6))
         self.acknowledged, self.wrote_at_once = set(), False
+        # Providers whose addition was acknowledged, and those whose removal was tried and acknowledged.
+        self.added, self.touched, self.removed = set(), set(), set()
 
-    def run(self, steps=30):
+    def run(self, steps=36):
         events = [self.start, self.rate, self.wait, self.kill, self.stop, self.stall, self.delete, self.idle]
+        events += [self.add, self.remove]
         opening = [self.start] * self.chance.choice([1, 2])
-        for event in opening + self.chance.choices(events, [3, 14, 6, 1, 1, 1, 0.7, 0.5], k=steps):
+        for event in opening + self.chance.choices(events, [3, 14, 6, 1, 1, 1, 0.7, 0.5, 4, 5], k=steps):
             event()
         self.bucket.faults = 0
         while len(self.apps) > 1:
@@ -162,6 +171,8 @@ class Schedule:
         last = App(self.folder / "last", View(self.folder / "last-view", self.bucket))
         try:
             assert self.acknowledged - last.comments == set()
+            providers = {provider.name for provider in last.db.find(Provider)}
+            assert self.added - self.touched <= providers and not self.removed & providers
             assert last.durability.status == "ok"
         finally:
             last.db.close()
@@ -179,6 +190,22 @@ class Schedule:
         self.wrote_at_once |= sum(app.durability.status == "ok" for app in self.apps) == 2
         for app in self.chance.sample(self.apps, min(1, len(self.apps))):
             self._rate(app)
+
+    def add(self):
+        """As an import does, under a writer's name of its own."""
+        for app in self.chance.sample(self.apps, min(1, len(self.apps))):
+            with suppress(MedreviewError):
+                app.db.write_apart(insert([Provider(name=(name := f"p{next(self.names)}"), base_url="u")]))
+                self.added.add(name)
+
+    def remove(self):
+        """It would be undone if the addition were replayed after it."""
+        for app in self.chance.sample(self.apps, min(1, len(self.apps))):
+            for provider in app.db.find(Provider, "name")[-1:]:
+                self.touched.add(provider.name)
+                with suppress(MedreviewError):
+                    app.db.write(delete(Provider, name=provider.name))
+                    self.removed.add(provider.name)
 
     def wait(self, seconds=None):
         for _ in range((seconds or self.chance.choice([5, 5, 10, 50])) // TICK):

@@ -81,6 +81,18 @@ def test_a_bucket_is_given_time_to_upload_and_a_restart_finishes_the_job(home, v
     assert not holders(text, home, vault.path)
 
 
+def test_a_run_that_is_restored_and_deleted_again_is_erased_again(home, vault, tmp_path):
+    with started() as workspace:
+        lead = Caller(workspace, variables={})
+        run, text = imported(lead, tmp_path, "gone", 2)
+        admin_api.back_up(lead, tmp_path / "own.duckdb")
+        for _ in range(2):
+            admin_api.restore(lead, tmp_path / "own.duckdb")
+            runs.remove(lead, run, 0)
+            workspace.tidy()
+            assert not holders(text, home, vault.path)
+
+
 def test_writes_and_reads_go_on_while_the_file_is_made_smaller(tmp_path):
     with started(durable_dir=None) as workspace:
         lead = Caller(workspace, variables={})

@@ -200,6 +200,37 @@ def test_a_torn_journal_entry(home, vault, torn, kept, warned):
         assert saved(workspace) == kept + "z"
 
 
+def test_an_entry_that_cannot_be_read_just_now_is_not_given_up(home, monkeypatch):
+    def fail(path):
+        if path.suffix == ".gz":
+            raise OSError(errno.EIO, "Input/output error", str(path))
+        return read(path)
+
+    with started(crash=True) as workspace:
+        save(workspace, "a")
+    shutil.rmtree(home)
+    read = Path.read_bytes
+    with monkeypatch.context() as patch, pytest.raises(MedreviewError, match="Input/output error"):
+        patch.setattr(Path, "read_bytes", fail)
+        with started():
+            pass
+    with started() as workspace:
+        assert saved(workspace) == "a"
+
+
+def test_a_home_and_a_folder_that_have_each_gone_their_own_way_are_refused(tmp_path, vault):
+    with started() as workspace:
+        save(workspace, "a")
+    with started(durable_dir=None) as workspace:
+        save(workspace, "x")
+    with started(home=tmp_path / "other") as workspace:
+        save(workspace, "y")
+    for entry in vault.look().entries:
+        entry.path.unlink()
+    with pytest.raises(MedreviewError, match="each have work that the other lacks"), started():
+        pass
+
+
 def test_the_local_disk_makes_good_a_torn_entry(home, vault):
     with started(crash=True) as workspace:
         save(workspace, *"ab")
@@ -284,10 +315,11 @@ def test_a_full_folder_acknowledges_nothing_and_recovers(home, workspace, monkey
         patch.setattr(os, "fsync", full)
         with pytest.raises(MedreviewError, match="durable folder cannot be written"):
             rater.save(0)
-        for position in (0, 1):
-            with pytest.raises(MedreviewError, match="Nothing was saved"):
+        for position, refusal in enumerate(["not saved safely yet", "Nothing was saved"]):
+            with pytest.raises(MedreviewError, match=refusal):
                 rater.save(position)
-        assert workspace.status == "failing"
+    with pytest.raises(MedreviewError, match="Nothing was saved"):
+        workspace.durability.check(durable=True)  # The lease can be written, but the rating is not there yet.
     wait_until(lambda: workspace.keep_up() or workspace.status == "ok")
     rater.save(0)
     with started(home=home.with_name("other")) as other:

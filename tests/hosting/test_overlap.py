@@ -9,7 +9,8 @@ import pytest
 from medreview.api import admin as people
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError
-from medreview.records import Job, Rating
+from medreview.records import Job, Provider, Rating
+from medreview.store.changes import delete, insert
 from medreview.store.durable.lease import Lease
 from tests.app import PASSWORD, Visitor
 from tests.hosting.simulation import simulate
@@ -73,6 +74,18 @@ def test_apps_that_cannot_see_each_other_both_keep_their_ratings(tmp_path, monke
             (0, 1),
             (1, 2),
         ]
+
+
+def test_an_entry_that_shows_after_later_ones_does_not_undo_them(home, vault, tmp_path):
+    with started(home=tmp_path / "old", crash=True) as old:
+        old.db.write_apart(insert([Provider(name=name, base_url="u") for name in "ab"]))
+        old.db.write(delete(Provider, name="a"))
+    first = vault.look().entries[0].path
+    first.rename(tmp_path / first.name)
+    with started() as new:
+        (tmp_path / first.name).rename(first)
+        new.keep_up()
+        assert (saved(new), new.status) == ("b", "ok")
 
 
 def test_what_release_0_1_saves_after_the_upgrade_is_taken_in(home, vault, tmp_path):

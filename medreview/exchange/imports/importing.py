@@ -81,6 +81,8 @@ def import_file(db: Database, request: ImportRequest, *, dry_run: bool = False) 
             changes += new
         if changes and not dry_run:
             (db.write if request.into else db.write_apart)(changes)
+        elif not dry_run:
+            db.wait_until_safe()
     return results
 
 

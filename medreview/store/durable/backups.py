@@ -9,7 +9,7 @@ from medreview.records import Account, Background, Invitation, SignOut, now
 from medreview.store.changes import TABLES, insert, put, update
 from medreview.store.database import Database
 from medreview.store.durable.durability import Durability
-from medreview.store.files import log_of, safety_copy_path, scratch_file
+from medreview.store.files import log_of, scratch_file
 
 
 def back_up(db: Database, target: Path) -> None:
@@ -40,8 +40,7 @@ def restore(db: Database, durability: Durability | None, source: Path) -> Path:
             durability.send()
         shutil.copyfile(source, copy)
         _prepare(db, copy, source.name)
-        replaced = safety_copy_path(db.path, "before-restore")
-        db.copy_to(replaced)
+        replaced = db.keep_copy("before-restore")
         # The new epoch is durable first: a crash from here on ends with the backup in place.
         published = durability.folder.add_snapshot(copy, times=2) if durability else []
         try:

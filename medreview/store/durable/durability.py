@@ -34,6 +34,7 @@ _READ_ONLY = "the durable folder cannot be written. An admin must make it writab
 # An empty file of this name says that an empty folder is meant to be.
 _START_ANEW = "new"
 _SPACES_DELAY = 60
+_MINUTES_BETWEEN_TRIES = 1
 
 
 class Durability:
@@ -44,7 +45,7 @@ class Durability:
         delay = settings.durable_delay
         if delay is None:
             delay = _SPACES_DELAY if settings.space_id else 0
-        self.snapshots, self._recovery = Snapshots(db, folder, delay), Recovery(db, folder, delay)
+        self.snapshots, self._recovery = Snapshots(db, folder, delay), Recovery(db, folder)
         self._lease, self._journal = Lease(folder), Journal(folder, self._check_folder)
         self._is_new_folder = True
         # Held while snapshots are written or deleted, or the database is exchanged for one.
@@ -92,7 +93,7 @@ class Durability:
                 self._check_folder()
                 if not self._lease.is_in_folder():
                     raise MedreviewError(_WAITING)
-                if self._fault:
+                if self._fault and not self._journal.is_stuck:
                     self._lease.renew()  # It shows whether the folder can be written again.
                     self._fault = None
         if reason := (self._fault if durable else None) or self._waits_for:
@@ -110,6 +111,10 @@ class Durability:
                 raise MedreviewError(f"Nothing was saved: {error}") from error
             yield
 
+    def send_quietly(self) -> None:
+        with suppress(MedreviewError):
+            self.send()
+
     def send(self) -> None:
         """Return once the folder has every write so far."""
         self._wait_for(None)
@@ -126,6 +131,8 @@ class Durability:
         if self.status != "ok":
             return
         minutes = (self.folder.clock() - self._snapshot_at).total_seconds() / 60
+        if self._snapshot_fault and minutes < _MINUTES_BETWEEN_TRIES and not closing:
+            return
         is_time = closing or minutes >= self._settings.snapshot_minutes
         try:
             with self.lock:
@@ -139,13 +146,13 @@ class Durability:
                 self.snapshots.prune(self.folder.look())
             self._snapshot_fault = None
         except (MedreviewError, OSError) as error:
+            self._snapshot_at = self.folder.clock()
             self._snapshot_fault = f"The last snapshot failed, and will be tried again: {error}"
             log.error(self._snapshot_fault)
 
     def close(self) -> None:
         try:
-            with suppress(MedreviewError), self._noting_faults():
-                self._journal.send()
+            self.send_quietly()
             self.tidy(closing=True)
         finally:
             self._waits_for = "this app is shutting down."
@@ -177,22 +184,30 @@ class Durability:
         self._lease.give_up()
 
     def _catch_up(self, *, at_start: bool = False) -> None:
-        torn = set()
+        unusable = set[Path]()
         while True:
-            listing = self.folder.look()
-            listing = Listing([s for s in listing.snapshots if s.path not in torn], listing.entries)
+            listing = self._look(unusable)
             if at_start:
                 self._recovery.refuse_mismatch(self.folder.look())
+                self._recovery.refuse_fork(listing)
             if not (snapshot := self._recovery.better_start(listing)):
                 break
             with self.lock:
                 with self.db.lock:
                     self._waits_for = self._waits_for or _CATCHING_UP
                 self._journal.send()
-                if self._recovery.rebuild(snapshot, self.folder.look()):
+                listing = self._look(unusable)
+                if self._recovery.rebuild(snapshot, listing):
                     break
-            torn.add(snapshot.path)
-        self._recovery.follow(self.folder.look(), self._journal.writing_ahead)
+            unusable.add(snapshot.path)
+        self._recovery.follow(listing)
+
+    def _look(self, unusable: set[Path]) -> Listing:
+        listing = self.folder.look()
+        return Listing(
+            [snapshot for snapshot in listing.snapshots if snapshot.path not in unusable],
+            [entry for entry in listing.entries if entry.writer not in self._journal.writing_ahead],
+        )
 
     def _complete_folder(self) -> None:
         """Take a snapshot if the folder alone could not restore every write.

@@ -18,7 +18,7 @@ import secrets
 import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from io import BytesIO
@@ -29,6 +29,7 @@ from medreview.errors import MedreviewError
 from medreview.records import now
 from medreview.store.changes import Change
 from medreview.store.database import Database
+from medreview.store.files import sync
 from medreview.store.history import FIRST_RELEASE, History, Write
 from medreview.store.removal import deleted_runs
 
@@ -37,7 +38,8 @@ _SNAPSHOT = re.compile(r"snapshot-v(\d+)-(\d+)-(\d+)-(\d+)-(\w+)-\w+\.duckdb")
 _FIRST_RELEASES_ENTRY = re.compile(r"journal-(\d+)-(\d+)-\w+\.json\.gz")
 _FIRST_RELEASES_SNAPSHOT = re.compile(r"snapshot-(\d+)-(\d+)-(\d+)-(\w+)-(\w+)\.duckdb")
 _TIME = "%Y%m%d%H%M%S%f"
-_TORN = (OSError, EOFError, zlib.error, ValueError)
+# Any other failure to read may pass, and must not have a whole file given up for torn.
+_TORN = (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error, ValueError)
 
 
 @dataclass(frozen=True, order=True)
@@ -141,7 +143,7 @@ class DurableFolder:
         """By its size, which is quick, and by what reading it has shown."""
         try:
             size = file.path.stat().st_size
-        except OSError:
+        except FileNotFoundError:
             return False
         if not size or file.size not in (0, size) or (file.path, size) in self._torn:
             return False
@@ -214,8 +216,8 @@ class DurableFolder:
                 f"the durable folder cannot be written ({error.strerror}). "
                 "An admin must free some space or make it writable."
             ) from error
-        with suppress(OSError), _descriptor(self.path) as folder:  # Not every file system can sync a folder.
-            os.fsync(folder)
+        with suppress(OSError):  # Not every file system can sync a folder.
+            sync(self.path)
         return path
 
     def discard(self, paths: Iterable[Path]) -> None:
@@ -255,15 +257,6 @@ def _described(snapshot: Snapshot) -> Snapshot:
         history=History.parse(facts["history"]),
         deleted_runs=frozenset(facts["deleted_runs"]),
     )
-
-
-@contextmanager
-def _descriptor(path: Path) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def checksum(path: Path) -> str:

@@ -22,6 +22,8 @@ class Journal:
         self._waiting: list[Write] = []
         self._added = self._sent = 0
         self._is_sending = False
+        # The last upload failed, and its writes are still waiting.
+        self.is_stuck = False
         # Writers whose entry is in the folder before it is in the database.
         self.writing_ahead: set[str] = set()
 
@@ -46,6 +48,10 @@ class Journal:
                 with self._changed:
                     del self._waiting[: len(batch)]
                     self._sent += len(batch)
+            self.is_stuck = False
+        except MedreviewError:
+            self.is_stuck = True
+            raise
         finally:
             with self._changed:
                 self._is_sending = False

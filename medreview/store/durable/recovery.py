@@ -2,30 +2,33 @@
 
 It starts from whatever reaches furthest, the database itself or a snapshot, and replays the entries which
 that lacks. An entry is replayed in the schema that it was written in. So when an app of an earlier release
-goes on saving after this one has migrated, the database is built again from that release's snapshot.
+goes on saving after this one has migrated, the database is built again from that release's snapshot. It is
+also built again when an entry shows after later ones, which it might undo if it were applied last.
 """
 
+import logging
+import os
 import shutil
-from collections.abc import Collection
 from contextlib import closing
+from datetime import UTC
 from pathlib import Path
 
 from medreview.errors import MedreviewError
 from medreview.store.database import Database
 from medreview.store.durable.folder import DurableFolder, Entry, Listing, Snapshot, checksum
-from medreview.store.files import safety_copy_path, scratch_file
+from medreview.store.files import scratch_file
 from medreview.store.history import History
 from medreview.store.migrations import STEPS
 from medreview.store.removal import without_orphans
 
+log = logging.getLogger(__name__)
+
 
 class Recovery:
-    def __init__(self, db: Database, folder: DurableFolder, delay: float) -> None:
-        self._db, self._folder, self._delay = db, folder, delay
-        # Writes that are known to have been made, and that the database may lack.
-        self._expected = History()
-        # How many of them it does lack. Schema 1 records no gaps, so those are counted before it is migrated.
-        self.lost = self._lost_in_schema_1 = 0
+    def __init__(self, db: Database, folder: DurableFolder) -> None:
+        self._db, self._folder = db, folder
+        # Writes that are known to have been made, and how many of them the database lacks.
+        self._expected, self.lost = History(), 0
 
     def refuse_mismatch(self, listing: Listing) -> None:
         db, folder = self._db, self._folder
@@ -50,30 +53,40 @@ class Recovery:
                 "Put a snapshot back, or choose another MEDREVIEW_DURABLE_DIR."
             )
 
-    def better_start(self, listing: Listing) -> Snapshot | None:
-        """The snapshot from which more can be reached than from the database as it is."""
-        db, is_empty = self._db, self._db.is_empty()
-        history = db.history
-        candidates = [
-            snapshot
-            for snapshot in listing.snapshots
-            if snapshot.schema <= len(STEPS) and self._folder.seems_whole(snapshot)
+    def refuse_fork(self, listing: Listing) -> None:
+        """Each may have writes that the other lacks and that no entry holds. Only a person can choose."""
+        db = self._db
+        rivals = [
+            s for s in self._whole_snapshots(listing) if (s.epoch, s.schema) == (db.position.epoch, db.schema)
         ]
+        own = self._reach(db.history, db.position.epoch, db.schema, listing)
+        reaches = [own, *(self.reach_of(snapshot, listing) for snapshot in rivals)]
+        if History().plus(reaches).writes > max(reach.writes for reach in reaches) and not db.is_empty():
+            raise MedreviewError(
+                f"{db.path} and {self._folder.path} each have work that the other lacks, and neither was "
+                "changed. Go on with the first by choosing a new MEDREVIEW_DURABLE_DIR, or with the second "
+                "by choosing an empty MEDREVIEW_HOME. Export from the other what you need."
+            )
+
+    def better_start(self, listing: Listing) -> Snapshot | None:
+        """The snapshot that leads further than the database as it is, or as far and in the right order."""
+        db, candidates = self._db, self._whole_snapshots(listing)
         if not candidates:
             return None
-        epoch = max(snapshot.epoch for snapshot in candidates)
-        candidates = [snapshot for snapshot in candidates if snapshot.epoch == epoch]
-        is_unused = is_empty and db.position.identity not in {snapshot.identity for snapshot in candidates}
-        if epoch < db.position.epoch and not is_unused:
-            return None
-        own = self._reach(history, epoch, db.schema, listing)
-        known: list[Snapshot | Entry] = [*candidates, *(e for e in listing.entries if e.epoch == epoch)]
-        if epoch == db.position.epoch and not is_unused and all(own.has(file.history) for file in known):
-            return None
-        reaches = [(snapshot, self.reach_of(snapshot, listing)) for snapshot in candidates]
-        best, reach = max(reaches, key=lambda pair: (pair[1].writes, not own.has(pair[1])))
-        is_further = reach.writes > own.writes or (reach.writes == own.writes and not own.has(reach))
-        return best if is_further or is_unused or epoch > db.position.epoch else None
+        epoch = candidates[0].epoch
+        is_unused = db.is_empty() and db.position.identity not in {s.identity for s in candidates}
+
+        def merit(history: History, schema: int, sequence: int) -> tuple[tuple[int, int], bool]:
+            lacking = self._lacking(history, epoch, schema, listing)
+            is_in_order = all(entry.sequence > sequence for entry in lacking)
+            return history.plus(entry.history for entry in lacking).extent, is_in_order
+
+        merits = {s.path: merit(s.history, s.schema, s.sequence) for s in candidates if s.epoch == epoch}
+        best = max(candidates[: len(merits)], key=lambda snapshot: merits[snapshot.path])
+        if is_unused or epoch > db.position.epoch:
+            return best
+        is_better = merits[best.path] > merit(db.history, db.schema, db.position.sequence)
+        return best if is_better and epoch == db.position.epoch else None
 
     def reach_of(self, snapshot: Snapshot, listing: Listing) -> History:
         return self._reach(snapshot.history, snapshot.epoch, snapshot.schema, listing)
@@ -84,21 +97,21 @@ class Recovery:
         with scratch_file(db.path) as copy:
             if not self._fetch(snapshot, copy):
                 return False
+            # Schema 1 says only by its file's time which model calls it holds.
+            os.utime(copy, (snapshot.time.replace(tzinfo=UTC).timestamp(),) * 2)
             with closing(Database(copy, migrate=False)) as rebuilt:
                 self._replay(rebuilt, listing.entries, keep_copy=False)
-                if not rebuilt.history.has(snapshot.history):
-                    rebuilt.replay([], 0, snapshot.history)
                 is_same_epoch = rebuilt.position.epoch == db.position.epoch
                 left_behind = rebuilt.history.lacks(db.history) if is_same_epoch else not db.is_empty()
             if left_behind:
-                db.copy_to(safety_copy_path(db.path, "before-recovery"))
+                log.warning("The database as it was is kept in %s.", db.keep_copy("before-recovery"))
             self._expected = self._expected.plus([db.history]) if is_same_epoch else History()
             db.replace_with(copy)
         return True
 
-    def follow(self, listing: Listing, skipping: Collection[str] = ()) -> None:
-        """Apply the entries that the database lacks, but for those of the writers in `skipping`."""
-        self._replay(self._db, [e for e in listing.entries if e.writer not in skipping], keep_copy=True)
+    def follow(self, listing: Listing) -> None:
+        """Apply the entries that the database lacks."""
+        self._replay(self._db, listing.entries, keep_copy=True)
         epoch = self._db.position.epoch
         self._expected = self._expected.plus(
             [
@@ -110,15 +123,18 @@ class Recovery:
                 ),
             ]
         )
-        self.lost = self._lost_in_schema_1 + self._db.history.lacks(self._expected)
+        self.lost = self._db.history.lacks(self._expected)
+
+    def _whole_snapshots(self, listing: Listing) -> list[Snapshot]:
+        return [s for s in listing.snapshots if s.schema <= len(STEPS) and self._folder.seems_whole(s)]
 
     def _reach(self, history: History, epoch: int, schema: int, listing: Listing) -> History:
+        return history.plus(entry.history for entry in self._lacking(history, epoch, schema, listing))
+
+    def _lacking(self, history: History, epoch: int, schema: int, listing: Listing) -> list[Entry]:
+        """The entries that could be applied to a database of this history, epoch and schema."""
         usable = (e for e in listing.entries if e.epoch == epoch and schema <= e.schema <= len(STEPS))
-        return history.plus(
-            entry.history
-            for entry in usable
-            if not history.has(entry.history) and self._folder.seems_whole(entry)
-        )
+        return [e for e in usable if not history.has(e.history) and self._folder.seems_whole(e)]
 
     def _fetch(self, snapshot: Snapshot, copy: Path) -> bool:
         try:
@@ -131,7 +147,7 @@ class Recovery:
         return True
 
     def _replay(self, db: Database, entries: list[Entry], keep_copy: bool) -> None:
-        history, before, held_up = db.history, db.writes, set[str]()
+        history, before = db.history, db.writes
         for entry in entries:
             is_usable = entry.epoch == db.position.epoch and db.schema <= entry.schema <= len(STEPS)
             if not is_usable or history.has(entry.history):
@@ -139,10 +155,7 @@ class Recovery:
             # A writer's last entry may be torn, and was then never acknowledged. Those before it were.
             earlier = History.of(entry.writer, 1, entry.first - 1)
             self._expected = self._expected.plus([earlier])
-            # An earlier entry may still be on its way, and would undo this one if it were applied later.
-            if not history.has(earlier) and self._folder.age(entry.path) < self._delay:
-                held_up.add(entry.writer)
-            if entry.writer in held_up or not self._folder.seems_whole(entry):
+            if not self._folder.seems_whole(entry):
                 continue
             if (changes := entry.read(history)) is None:
                 self._folder.note_torn(entry)
@@ -150,8 +163,6 @@ class Recovery:
             db.migrate(to=entry.schema, keep_copy=keep_copy)
             db.replay(changes, entry.sequence, entry.history)
             history = db.history
-            if db.schema == 1:
-                self._lost_in_schema_1 = history.lacks(earlier)
         db.migrate(keep_copy=keep_copy)
         if db.writes != before and (orphans := without_orphans(db)):
             db.replay(orphans, 0, History())

@@ -42,8 +42,7 @@ class Snapshots:
 
     def lacking_deletions(self, listing: Listing) -> int:
         """How many more snapshots are needed before those with a deleted run's text can go."""
-        deleted = deleted_runs(self._db)
-        clean = [s for s in listing.snapshots if deleted <= s.deleted_runs and self._folder.seems_whole(s)]
+        clean = [s for s in listing.snapshots if self._is_clean(s) and self._folder.seems_whole(s)]
         return max(0, 2 - len(clean)) if self._holds_deleted_text(listing) else 0
 
     def prune(self, listing: Listing) -> None:
@@ -52,12 +51,13 @@ class Snapshots:
         # Entries go first. Only an old snapshot shows that the folder still has a deleted run's text.
         gone: list[Snapshot | Entry] = [e for e in listing.entries if self._is_spare(e, kept)]
         for snapshot in listing.snapshots:
-            if snapshot in kept or snapshot.rank > kept[0].rank:
+            if snapshot in kept:
                 continue
+            is_older, age = snapshot.rank < kept[0].rank, self._folder.age(snapshot.path)
             if self._folder.seems_whole(snapshot):
-                is_spare = all(newer.holds(snapshot) for newer in kept[:2])
-            else:
-                is_spare = self._folder.age(snapshot.path) >= self._delay
+                is_spare = is_older and all(newer.holds(snapshot) for newer in kept[:2])
+            else:  # It may still be on its way.
+                is_spare = age >= (self._delay if is_older else PROVEN_AFTER)
             if is_spare:
                 gone.append(snapshot)
         self._folder.discard(file.path for file in gone)
@@ -76,7 +76,7 @@ class Snapshots:
         whole = [snapshot for snapshot in listing.snapshots if self._folder.seems_whole(snapshot)]
         age = {snapshot.path: self._folder.age(snapshot.path) for snapshot in whole}
         if self._holds_deleted_text(listing):
-            clean = [snapshot for snapshot in whole if deleted_runs(self._db) <= snapshot.deleted_runs]
+            clean = [snapshot for snapshot in whole if self._is_clean(snapshot)]
             settled = [snapshot for snapshot in clean if age[snapshot.path] >= self._delay]
             kept = clean if len(settled) >= 2 else []
         else:
@@ -97,7 +97,9 @@ class Snapshots:
         return earlier[:1] if is_recent else []
 
     def _holds_deleted_text(self, listing: Listing) -> bool:
+        return not all(self._is_clean(snapshot) for snapshot in listing.snapshots if snapshot.checksum)
+
+    def _is_clean(self, snapshot: Snapshot) -> bool:
+        """A restore may have brought back a run that an earlier epoch had deleted."""
         deleted = deleted_runs(self._db)
-        return any(
-            not deleted <= snapshot.deleted_runs for snapshot in listing.snapshots if snapshot.checksum
-        )
+        return not deleted or (deleted <= snapshot.deleted_runs and snapshot.epoch >= self._db.position.epoch)

@@ -2,8 +2,7 @@
 
 from duckdb import DuckDBPyConnection
 
-from medreview.records import now
-from medreview.store.history import History
+from medreview.store.history import FIRST_RELEASE, History
 
 SQL = """
 ALTER TABLE meta ADD COLUMN inherited TEXT DEFAULT '{}';
@@ -14,7 +13,6 @@ CREATE TABLE deletions (run TEXT PRIMARY KEY);
 
 
 def migrate(cursor: DuckDBPyConnection) -> None:
-    ((version, sequence),) = cursor.execute("SELECT version, sequence FROM meta").fetchall()
+    ((sequence,),) = cursor.execute("SELECT sequence FROM meta").fetchall()
     cursor.execute(SQL)
-    if version:
-        cursor.execute("UPDATE meta SET inherited = ?", [History.of_first_release(sequence, now()).as_text()])
+    cursor.execute("UPDATE meta SET inherited = ?", [History.of(FIRST_RELEASE, 1, sequence).as_text()])
