@@ -1,13 +1,14 @@
 """What raters have entered and not yet saved.
 
 A page sends a draft after every few keys, and the database takes one writer at a time. Written one by one, a
-large team's drafts would keep their saves waiting. So drafts wait in memory, and are written together in
-the background, at most once a second. A crash can lose that second of typing, but no
+large team's drafts would keep their saves waiting. So drafts are written at most once a second, and those
+that arrive in between wait in memory for the next write. A crash can lose that second of typing, but no
 rating: a save never waits here.
 """
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -25,9 +26,10 @@ WRITE_EVERY = 1.0
 class Drafts:
     def __init__(self, db: Database) -> None:
         self._db = db
-        # Guards the two below. Whoever needs the database's lock too takes that first.
+        # Guards the three below. Whoever needs the database's lock too takes that first.
         self._lock = threading.Lock()
         self._waiting: dict[tuple[str, str, int], Draft] = {}
+        self._written_at = -WRITE_EVERY
         self._timer: threading.Timer | None = None
 
     def of(self, audit: str, rater: str) -> dict[int, Draft]:
@@ -41,9 +43,15 @@ class Drafts:
     def keep(self, draft: Draft) -> None:
         with self._lock:
             self._waiting[draft.audit, draft.rater, draft.position] = draft
-            if not self._timer:
-                self._timer = threading.Timer(WRITE_EVERY, self._write_later)
+            if self._timer:
+                return
+            if (wait := self._written_at + WRITE_EVERY - time.monotonic()) > 0:
+                self._timer = threading.Timer(wait, self._write_later)
                 self._timer.start()
+                return
+            # Take the turn now. Else every draft that came while the database is busy would queue for it.
+            self._written_at = time.monotonic()
+        self.write()
 
     @contextmanager
     def dropping(self, audit: str, rater: str, position: int) -> Iterator[list[Change]]:
@@ -62,7 +70,7 @@ class Drafts:
         """Write all that are waiting."""
         with self._db.lock:
             with self._lock:
-                batch = dict(self._waiting)
+                batch, self._written_at = dict(self._waiting), time.monotonic()
             # An entry may have been deleted while its draft waited.
             if drafts := [
                 d for d in batch.values() if audit_queries.find_entry(self._db, d.audit, d.position)
@@ -74,7 +82,7 @@ class Drafts:
     def _write_later(self) -> None:
         """No request is there to be told of a fault. The drafts stay waiting, and the next tries again."""
         with self._lock:
-            self._timer = None
+            self._timer, self._written_at = None, time.monotonic()
         try:
             self.write()
         except MedreviewError as error:

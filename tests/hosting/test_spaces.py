@@ -120,7 +120,10 @@ def test_a_space_that_stays_paused_is_reported_and_started_by_the_next_update(hu
     assert (cli("deploy", NAME).code, old.stage, old.overlaps) == (0, "BUILDING", 0)
 
 
-def test_ctrl_c_starts_the_space_again_with_its_old_app(old):
+def test_ctrl_c_starts_the_space_again_with_its_old_app(old, request):
+    # A process that was started in the background ignores Ctrl-C.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     said = []
     with pytest.raises(KeyboardInterrupt):
         for step in deploy(prepare(NAME, None, [], {})):

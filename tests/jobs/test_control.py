@@ -177,4 +177,4 @@ def test_a_run_is_deleted_only_with_the_ratings_that_were_confirmed(admin, works
     with pytest.raises(MedreviewError, match="now has 1 rating"):
         runs.remove(admin, run, 0)
     runs.remove(admin, run, runs.loss(admin, run).ratings)
-    assert content(admin.db) == before
+    assert content(admin.db) == before | {"deletions": [f'{{"run":"{run}"}}']}

@@ -98,7 +98,7 @@ def test_a_copy_reaches_no_figure_and_goes_with_its_run(admin, cli):
     assert (results.detail(admin, run), cli("export", run, "--what", "scores").rows) == before
     assert admin.db.rows("SELECT count(*) FROM v_judge_scores FULL JOIN v_outputs USING (output)") == [(2,)]
     runs.remove(admin, run, 0)
-    assert content(admin.db) == empty
+    assert content(admin.db) == empty | {"deletions": [f'{{"run":"{run}"}}']}
 
 
 def test_each_imported_output_keeps_its_model(admin, cli, tmp_path):
