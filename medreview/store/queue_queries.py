@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medreview.records import Audit, Job, Output, SampleEntry
+from medreview.records import Audit, Job, Output, RunRow, SampleEntry
 from medreview.stats.arrays import IntArray
 from medreview.store.caching import kept_until_changed
 from medreview.store.database import Database
@@ -42,7 +42,6 @@ def visits(db: Database, audit_id: str) -> list[Visit]:
     return [Visit(*row) for row in db.rows(sql, audit_id)]
 
 
-@kept_until_changed(Audit, SampleEntry, Output, Job, most=16)
 def texts_of_unit(db: Database, audit_id: str, unit: int) -> list[set[tuple[str, str]]]:
     """For each run, the inputs and references of its outputs in one unit of an audit."""
     sql = f"""SELECT list((i.input, trim(i.reference))) FROM {ITEM_OF_OUTPUT}
@@ -52,6 +51,16 @@ def texts_of_unit(db: Database, audit_id: str, unit: int) -> list[set[tuple[str,
 
 def written_and_pending(db: Database, audit_id: str) -> tuple[IntArray, IntArray]:
     """The positions of the outputs that can be rated, and of those that are still to be written."""
+    # Once none is pending, only a job or a rereading changes an output. So another run's calls need not
+    # have this read again.
+    settled = _written_and_pending(db, audit_id, None)
+    return _written_and_pending(db, audit_id, db.version_of(Output)) if settled[1].size else settled
+
+
+@kept_until_changed(Audit, SampleEntry, Job, RunRow, most=16)
+def _written_and_pending(
+    db: Database, audit_id: str, _outputs_version: int | None
+) -> tuple[IntArray, IntArray]:
     sql = """SELECT position, status = 'ok' AS is_written FROM entries_to_rate
              WHERE audit = ? AND status IN ('ok', 'pending')"""
     with db.cursor() as cursor:

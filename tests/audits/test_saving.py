@@ -270,6 +270,17 @@ def test_drafts_in_quick_succession_are_shown_at_once_and_outlast_a_restart(home
         assert [draft.form.comment for draft in workspace.db.find(Draft)] == ["third"]
 
 
+def test_a_save_reads_nothing_that_grows_with_the_audit_even_beside_another_run(rater, admin, monkeypatch):
+    other = stored_run(admin.db, 1)
+    rater.rate(1)
+    admin.db.write(update(Output, {"run": other}, text="Written meanwhile"))
+    cursors, cursor = [], admin.db.cursor
+    monkeypatch.setattr(admin.db, "cursor", lambda: cursors.append(1) or cursor())
+    rater.save(1)
+    # The output that was rated, the rater's drafts, and the next output's entry and texts.
+    assert len(cursors) <= 4
+
+
 def test_the_standing_in_memory_is_what_the_database_holds(admin, workspace):
     rng, run = random.Random(0), stored_run(admin.db, 30)
     names = ["rater-a", "rater-b"]
