@@ -269,6 +269,8 @@ def simulate(folder, seeds):
     try:
         with (
             elsewhere,
+            # Opening each file once more to check its version would take a quarter of the time.
+            patch("medreview.store.files._checked_version", return_value=len(STEPS)),
             patch("tempfile.tempdir", str(folder)),
             patch("medreview.store.durable.recovery.without_orphans", return_value=[]),
         ):
