@@ -28,8 +28,10 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     # Lets people query a backup with DuckDB 1.5 too.
     "storage_compatibility_version": "v1.0.0",
 }
-# Left to itself, DuckDB keeps all that it copies in memory. It needs room for one group of rows at a time.
-_MEMORY_WHILE_COPYING, _ROWS_A_GROUP = "500MB", 8192
+# Left to itself, DuckDB keeps all that it copies in memory.
+_MEMORY_WHILE_COPYING = "500MB"
+# To store one more row, DuckDB writes its whole group again. At the default of 122,880, that takes seconds.
+_ROWS_A_GROUP = 4096
 
 
 class DatabaseHeld(MedreviewError):
@@ -169,12 +171,17 @@ def first_line(error: Exception) -> str:
 
 
 def _connect(path: Path, read_only: bool = False) -> Connection:
+    # The file is attached, since only then can it be given the size of its groups of rows.
+    connection = duckdb.connect(
+        config=_CONFIG | {"temp_directory": str(path.with_name(f"scratch-{path.stem}"))}
+    )
     try:
-        # The prefix stops DuckDB from opening a CSV or SQLite file as if it were a database.
-        # It would also spoil the name of the folder to which DuckDB moves what does not fit in memory.
-        config = _CONFIG | {"temp_directory": str(path.resolve().with_name(f"scratch-{path.stem}"))}
-        return duckdb.connect(f"duckdb:{path}", read_only=read_only, config=config)
+        # The type stops DuckDB from opening a CSV or SQLite file as if it were a database.
+        options = f"TYPE duckdb, ROW_GROUP_SIZE {_ROWS_A_GROUP}, READ_ONLY {read_only}"
+        connection.execute(f"ATTACH {literal(str(path))} AS live ({options}); USE live; DETACH memory")
+        return connection
     except duckdb.Error as error:
+        connection.close()
         if holder := re.search(r"(?:held|open) in\s+(.*?\(PID \d+\))", str(error)):
             raise DatabaseHeld(
                 f"{path} is in use by {holder[1]}; wait for it to end, "
