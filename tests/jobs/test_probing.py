@@ -7,7 +7,8 @@ import pytest
 import medreview
 from medreview.api import probes, runs
 from medreview.api.access import Caller
-from medreview.records import Judge, Judgment, Output, ProbeCopy, ProbeJudge, Unblinding
+from medreview.jobs import probing
+from medreview.records import TWIN, Judge, Judgment, Output, ProbeCopy, ProbeJudge, Unblinding
 from medreview.ui.views.probe import probe as probe_page
 from medreview.ui.views.run import one_run
 from medreview.ui.views.run_list import all_runs
@@ -85,6 +86,16 @@ def test_knowing_catches_all_constant_none_and_nothing_else_changes(cli, admin, 
 
     runs.remove(admin, run, 30)
     assert [admin.db.count(kind) for kind in (Output, Judgment, ProbeCopy, ProbeJudge, Judge)] == [0] * 5
+
+
+def test_a_calls_place_in_the_order_does_not_tell_the_twin(admin, run):
+    judges = probing._choose(admin.db, admin.registry, runs.settings(admin, run), [])
+    sample = probing._sample(admin.db, run, 10)
+    kind_of = {copy.id: copy.kind for copy in sample.new}
+    kinds_by_output = {}
+    for call in probing._backlog(admin.db, judges, sample).to_judge[judges[0].recipe.id]:
+        kinds_by_output.setdefault(call.output.parent, []).append(kind_of[call.output.id])
+    assert len({kinds.index(TWIN) for kinds in kinds_by_output.values()}) > 1
 
 
 def test_a_struck_edit_and_its_masks_leave_every_judges_figures(admin, workspace, run):
