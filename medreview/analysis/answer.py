@@ -17,7 +17,7 @@ from medreview.stats.assessment import Assessment
 from medreview.stats.bootstrap import side
 from medreview.stats.ranking import RankUse
 from medreview.stats.screening import ScreenUse
-from medreview.stats.thresholds import MIN_DIALOGUES, WORDED_BIAS
+from medreview.stats.thresholds import MAX_UNSCORED, MIN_DIALOGUES, WORDED_BIAS
 from medreview.stats.uses import MISSING_SCORES, SECOND_CLINICIAN, Answer, ScoreUse, bias_in_words
 from medreview.stats.verdicts import Tier
 from medreview.text import count, joined
@@ -34,8 +34,6 @@ StepKind = Literal[
 ]
 # More ratings are proposed only up to this multiple of those so far. Beyond it, a better judge is cheaper.
 _WORTH_RATING = 3
-# A scorer that lacks more of the rated outputs than this has no say in the answer, if there is another.
-_MOST_UNSCORED = 0.5
 # From the furthest from being fit to the nearest, as (fit, leans).
 _NEARNESS = [("no", None), ("unknown", "no"), ("unknown", None), ("unknown", "yes"), ("yes", None)]
 
@@ -104,9 +102,10 @@ def _use_of(result: Assessment, scorer: str, use: UseName) -> ScoreUse | RankUse
 
 def _candidates(result: Assessment, scorers: list[str]) -> list[str]:
     scorers = [scorer for scorer in scorers if scorer != TUNED or (result.tuned and result.tuned.helps)]
-    return [
-        scorer for scorer in scorers if (result.of(scorer).failure_rate or 0) <= _MOST_UNSCORED
-    ] or scorers
+    with_enough_scores = [
+        scorer for scorer in scorers if (result.of(scorer).failure_rate or 0) <= MAX_UNSCORED
+    ]
+    return with_enough_scores or scorers
 
 
 def _choose(result: Assessment, scorers: list[str], use: UseName, costs: Mapping[str, float]) -> Choice:
@@ -209,11 +208,8 @@ def _next_step(result: Assessment, scorers: list[str], best: dict[UseName, Choic
         return NextStep(
             kind="recheck", text="check this with a short audit when the model or its prompt changes"
         )
-    if (
-        (scoring := best["score"]).scorer
-        and scoring.use.lacks == MISSING_SCORES
-        and scoring.use.leans != "no"
-    ):
+    scoring = best["score"]
+    if scoring.scorer and scoring.use.lacks == MISSING_SCORES and scoring.use.leans != "no":
         who = scorer_in_words(scoring.scorer)
         return NextStep(kind="missing scores", text=f"have {who} score the rated outputs that it lacks")
     if step := _more_ratings(result, best):

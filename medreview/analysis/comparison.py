@@ -15,14 +15,13 @@ from medreview.analysis import likeness
 from medreview.analysis.by_clinicians import complete_outputs
 from medreview.analysis.entrants import Entrant, Pairing, Side, entrants_of
 from medreview.analysis.evidence import Evidence, Lessons, lessons_in, shared_judges
-from medreview.analysis.leaderboard import Standing, leaderboard
+from medreview.analysis.leaderboard import LeaderboardEntry, leaderboard
 from medreview.audits.counting import RatedRuns, Selection
 from medreview.errors import MedreviewError
 from medreview.records import Dimension, Record, Run
 from medreview.scoring.matrix import judge_rewards, mean_present
-from medreview.stats.arrays import FloatArray, IntArray, present
+from medreview.stats.arrays import FloatArray, IntArray
 from medreview.stats.comparison import Contrast, Difference, compare, contrast_of_means, holm
-from medreview.stats.scores import Scores
 from medreview.store.database import Database
 from medreview.text import listing
 
@@ -42,7 +41,7 @@ class Differences(Record):
 
 
 class Pair(Differences):
-    # The `id` of each one's `Standing`.
+    # The `id` of each one's `LeaderboardEntry`.
     first: str
     second: str
     shared_items: int
@@ -62,27 +61,27 @@ class Pair(Differences):
 
 
 class Comparison(Record):
-    leaderboard: list[Standing]
+    leaderboard: list[LeaderboardEntry]
     pairs: list[Pair]
 
 
 def comparison(
     db: Database, runs: list[Run], models: Collection[str] = (), *, same_ids: bool = False
 ) -> Comparison:
-    """`models` narrows the runs that hold several to these. It has their names, or their standings' ids."""
+    """`models` narrows the runs that hold several to these. It has their names, or their entries' ids."""
     entrants = _narrowed(entrants_of(db, runs), models)
     if len({run.id for run in runs}) != len(runs) or len(runs) > MOST_RUNS or len(entrants) < 2:
         raise MedreviewError(
             f"A comparison takes 2 to {MOST_RUNS} different runs, or two or more models of one import. "
             "Choose that many. If a table holds several models, import it with --column model=COLUMN."
         )
-    standings = leaderboard(db, entrants, [entrant.id for entrant in entrants] if same_ids else [])
+    entries = leaderboard(db, entrants, [entrant.id for entrant in entrants] if same_ids else [])
     paired = entrants if len(entrants) <= MOST_PAIRED else []
     if len(runs) == 1:
         # Nobody chose the order of an import's models, so the better of each pair comes first.
-        ranked = [standing.id for standing in standings]
+        ranked = [entry.id for entry in entries]
         paired.sort(key=lambda entrant: ranked.index(entrant.id))
-    return Comparison(leaderboard=standings, pairs=pairs_among(db, paired, same_ids=same_ids))
+    return Comparison(leaderboard=entries, pairs=pairs_among(db, paired, same_ids=same_ids))
 
 
 def pairs_among(db: Database, entrants: list[Entrant], *, same_ids: bool) -> list[Pair]:
@@ -144,7 +143,7 @@ def _differences(
             replace(of_side.scores(dimension), groups=side.dialogues[side.complete])
             for side, of_side, dimension in zip(sides, evidence, as_each_has_it, strict=True)
         )
-        if _is_all_rated(first) and _is_all_rated(second):
+        if first.is_all_rated and second.is_all_rated:
             # Nothing was left out, so it cannot matter how the ratings were selected.
             first = replace(first, sample=np.ones(len(first.groups), bool))
             second = replace(second, sample=np.ones(len(second.groups), bool))
@@ -165,10 +164,6 @@ def _shared_dimensions(first: Run, second: Run) -> Iterator[tuple[Dimension, Dim
         theirs = in_second.get(key)
         if theirs and (ours.scale, ours.higher_is_better) == (theirs.scale, theirs.higher_is_better):
             yield ours, theirs
-
-
-def _is_all_rated(scores: Scores) -> bool:
-    return bool(present(scores.humans).any(axis=1).all())
 
 
 def _reward_contrast(sides: tuple[Side, Side], judges: list[str]) -> Contrast:

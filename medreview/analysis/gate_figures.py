@@ -97,7 +97,7 @@ def _mean_by_clinicians(db: Database, entrant: Entrant, measure: Dimension) -> M
     if not evidence.ratings:
         return None
     scores, blind = _scores(evidence, measure), all(rating.blind for rating in evidence.ratings)
-    if _is_all_rated(scores):
+    if scores.is_all_rated:
         values = np.full(len(complete), worst)
         values[complete] = row_means(scores.humans)
         figure = _mean(values, ~complete, matrix.groups, (worst, best))
@@ -134,7 +134,8 @@ def _lead_by_clinicians(db: Database, sides: tuple[Side, Side], judges: list[str
         replace(_scores(of_side, REWARD), groups=side.dialogues[rows])
         for side, of_side, rows in zip(sides, evidence, kept, strict=True)
     ]
-    if is_all_rated := all(map(_is_all_rated, scores)):
+    is_all_rated = all(of_side.is_all_rated for of_side in scores)
+    if is_all_rated:
         # Nothing was left out, so it cannot matter how the ratings were selected.
         scores = [replace(of_side, sample=np.ones(len(of_side.groups), bool)) for of_side in scores]
     difference = compare(*scores)
@@ -168,10 +169,6 @@ def _scores(evidence: Evidence, measure: Dimension) -> Scores:
         humans=rewards([scores.humans for scores in by_dimension]),
         judges=rewards([scores.judges for scores in by_dimension]),
     )
-
-
-def _is_all_rated(scores: Scores) -> bool:
-    return bool(present(scores.humans).any(axis=1).all())
 
 
 def _filled(

@@ -82,6 +82,14 @@ class Halves:
     drawn: list[DialogueSide]
 
 
+@dataclass(order=True)
+class _Size:
+    """Of a half. The smaller has fewer dialogues or, with as many, fewer rated texts."""
+
+    dialogues: int = 0
+    rated_texts: int = 0
+
+
 def rated_cases(db: Database, scope: str) -> list[RatedCase]:
     """Those that a judge can be given. Refuses a scope that has none."""
     _, evidence = evidence_of(db, scope)
@@ -116,6 +124,7 @@ def split(db: Database, rated: list[RatedCase], lessons: Collection[str]) -> Hal
         rated_texts[case.dialogue].add(case.text_digest)
     texts = texts_by_dialogue(db, {case.output.run for case in rated}, rated_texts)
     stored = db.find(DialogueSide, dialogue=sorted(set().union(*texts.values())))
+    # By the digest of a text. A lesson overrides the side that was stored.
     is_held_out = {known.dialogue: known.held_out for known in stored} | dict.fromkeys(lessons, False)
 
     def turn(dialogue: str) -> tuple[bool, int, float]:
@@ -124,23 +133,29 @@ def split(db: Database, rated: list[RatedCase], lessons: Collection[str]) -> Hal
         return is_new, -len(rated_texts[dialogue]), draw(_SEED, min(texts[dialogue]))
 
     order = sorted(texts, key=turn)
-    # Each half's dialogues, and then its rated texts.
-    sizes, drawn = {False: (0, 0), True: (0, 0)}, []
+    development_size, held_out_size = _Size(), _Size()
+    drawn = []
     for dialogue in order:
         known_sides = [is_held_out[text] for text in texts[dialogue] if text in is_held_out]
-        side = all(known_sides) if known_sides else sizes[True] < sizes[False]
-        sizes[side] = sizes[side][0] + 1, sizes[side][1] + len(rated_texts[dialogue])
-        drawn += [DialogueSide(dialogue=text, held_out=side) for text in texts[dialogue] - is_held_out.keys()]
-        is_held_out |= dict.fromkeys(texts[dialogue], side)
+        hold_out = all(known_sides) if known_sides else held_out_size < development_size
+        size = held_out_size if hold_out else development_size
+        size.dialogues += 1
+        size.rated_texts += len(rated_texts[dialogue])
+        for text in texts[dialogue]:
+            if text not in is_held_out:
+                drawn.append(DialogueSide(dialogue=text, held_out=hold_out))
+            is_held_out[text] = hold_out
 
-    # Two groups may share a text. Whatever touches the development half belongs to it.
-    held_out = {name: texts[name] for name in order if all(map(is_held_out.get, texts[name]))}
+    held_out = {name: texts[name] for name in order if all(is_held_out[text] for text in texts[name])}
+    # Two groups may share a text. A group that shares one with the development half moves there, so that no
+    # held-out text reaches the teacher. Its other texts move with it, so repeat until no group moves.
     while True:
         development = {name: texts[name] for name in order if name not in held_out}
         exposed = set().union(*development.values())
-        if all(map(exposed.isdisjoint, held_out.values())):
+        unexposed = {name: texts[name] for name in held_out if exposed.isdisjoint(texts[name])}
+        if unexposed == held_out:
             break
-        held_out = {name: its_texts for name, its_texts in held_out.items() if exposed.isdisjoint(its_texts)}
+        held_out = unexposed
     _check_size(development, held_out, rated_texts)
     return Halves(development, held_out, drawn)
 
@@ -174,12 +189,17 @@ def examples_from(development: list[RatedCase], dimensions: list[Dimension], wan
         dispute = sum(max(case.given(d)) - min(case.given(d)) for d in dimensions)
         return dispute, len(case.item.input) + len(case.output.text)
 
-    left, chosen = [case for case in development if all(map(case.given, dimensions))], []
-    levels = sorted(map(level, left))
-    for aim in np.linspace(levels[0], levels[-1], wanted) if left else []:
-        if left:
-            chosen.append(min(left, key=lambda case: (abs(level(case) - aim), doubt(case))))
-            left = [case for case in left if case.text_digest != chosen[-1].text_digest]
+    left = [case for case in development if all(case.given(d) for d in dimensions)]
+    if not left:
+        return []
+    levels = [level(case) for case in left]
+    chosen = []
+    for aim in np.linspace(min(levels), max(levels), wanted):
+        if not left:
+            break
+        nearest = min(left, key=lambda case: (abs(level(case) - aim), doubt(case)))
+        chosen.append(nearest)
+        left = [case for case in left if case.text_digest != nearest.text_digest]
     return chosen
 
 

@@ -17,7 +17,7 @@ from medreview.text import listing
 _NAMELESS_TASK = "imported"
 
 
-class Standing(Record):
+class LeaderboardEntry(Record):
     # What a `Pair` calls it. For a run of one model, that is the run's id.
     id: str
     name: str
@@ -76,7 +76,9 @@ def best_first(db: Database, runs: list[Run]) -> list[str]:
     return sorted(best, key=lambda run_id: -best[run_id])
 
 
-def leaderboard(db: Database, entrants: list[Entrant], same_ids: Collection[str] = ()) -> list[Standing]:
+def leaderboard(
+    db: Database, entrants: list[Entrant], same_ids: Collection[str] = ()
+) -> list[LeaderboardEntry]:
     """The best first, each set against the first of `entrants`.
 
     `same_ids` has the ids of the entrants whose items may be paired with the first's by their ids.
@@ -85,34 +87,34 @@ def leaderboard(db: Database, entrants: list[Entrant], same_ids: Collection[str]
     of_runs = {summary.run: summary for summary in summaries(db, [m.run for m in matrices.values()])}
     rated = RatedRuns(db, list(matrices))
     selections = {run: rated.select([run], complete_outputs(matrix)) for run, matrix in matrices.items()}
-    standings = [
-        _standing(db, entrant, of_runs[entrant.run.id], selections[entrant.run.id], entrants[0], same_ids)
+    entries = [
+        _entry(db, entrant, of_runs[entrant.run.id], selections[entrant.run.id], entrants[0], same_ids)
         for entrant in entrants
     ]
-    return sorted(standings, key=_merit, reverse=True)
+    return sorted(entries, key=_merit, reverse=True)
 
 
-def _merit(standing: Standing) -> tuple[float, float]:
+def _merit(entry: LeaderboardEntry) -> tuple[float, float]:
     """The reward. The clinicians' scores order the models that have none."""
-    reward = standing.summary.metrics["reward"].value
-    rated = standing.clinicians.reward.value if standing.clinicians else None
+    reward = entry.summary.metrics["reward"].value
+    rated = entry.clinicians.reward.value if entry.clinicians else None
     return (float("-inf") if reward is None else reward, rated or 0)
 
 
-def _standing(
+def _entry(
     db: Database,
     entrant: Entrant,
     of_run: Summary,
     selection: Selection,
     reference: Entrant,
     same_ids: Collection[str],
-) -> Standing:
+) -> LeaderboardEntry:
     run, task = entrant.run, grader_of(entrant.run.task)
     summary = of_run if entrant.is_whole_run else _summary_of_model(db, entrant, of_run, selection)
     differences = unlike(reference.run, run)
     if not has_same_items(db, entrant, reference, same_ids=entrant.id in same_ids):
         differences.append("items")
-    return Standing(
+    return LeaderboardEntry(
         id=entrant.id,
         name=entrant.name,
         is_whole_run=entrant.is_whole_run,

@@ -95,13 +95,19 @@ def probe_result(db: Database, run: Run, judge_ids: Sequence[str] | None = None)
 def judges_probed(db: Database, run: Run) -> list[RunJudge]:
     """A judge that the run has too goes by the run's name for it.
 
-    No other may be taken for one of the run's.
+    Any other gets a suffix if its name is taken, so that a reader cannot mistake it for one of the run's.
     """
-    names, judges = {judge.id: judge.name for judge in run.judges}, list[RunJudge]()
+    names_in_run = {judge.id: judge.name for judge in run.judges}
+    taken = set(names_in_run.values())
+    judges: list[RunJudge] = []
     for judge in db.find(ProbeJudge, "position", run=run.id):
-        name = names.get(judge.id, judge.name)
-        while judge.id not in names and name in (*names.values(), *(other.name for other in judges)):
-            name += " (as probed)"
+        if judge.id in names_in_run:
+            name = names_in_run[judge.id]
+        else:
+            name = judge.name
+            while name in taken:
+                name += " (as probed)"
+            taken.add(name)
         judges.append(judge.but(name=name, spec=judge.spec.but(name=name)))
     return judges
 

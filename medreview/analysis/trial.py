@@ -15,10 +15,10 @@ from medreview.stats.agreement import mae, qwk
 from medreview.stats.arrays import present
 from medreview.stats.pairs import Ratings
 from medreview.stats.scores import panel_mean
+from medreview.stats.thresholds import MAX_UNSCORED
 from medreview.store import score_queries
 from medreview.store.database import Database
 
-_MOST_UNSCORED = 0.5
 _NO_SHARED = "no rated output counts for every judge"
 
 
@@ -92,7 +92,7 @@ def _paired(
     scores = evidence.scores(dimension)
     ratings, panels = Ratings(scores), scores.panels()
     given = {name: panel_mean(panels[name])[ratings.rows] for name in names}
-    compared = [name for name in names if np.sum(~present(given[name])) <= _MOST_UNSCORED * len(ratings.rows)]
+    compared = [name for name in names if np.sum(~present(given[name])) <= MAX_UNSCORED * len(ratings.rows)]
     scored_by_all = np.ones(len(ratings.rows), bool)
     for name in compared:
         scored_by_all &= present(given[name])

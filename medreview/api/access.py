@@ -82,7 +82,9 @@ class Caller:
             )
 
     def check_models(self, choices: list[ModelChoice]) -> None:
-        for choice in [] if self.is_local else choices:
+        if self.is_local:
+            return
+        for choice in choices:
             if choice.key_var or choice.file:
                 raise NotAllowed(
                     "The server's variables cannot be named from the browser. Enter the key instead."

@@ -102,7 +102,9 @@ def best_first(caller: Caller, runs: list[str]) -> list[str]:
 
 
 @operation("viewer")
-def leaderboard(caller: Caller, runs: list[str], same_ids: list[str] | None = None) -> list[ranking.Standing]:
+def leaderboard(
+    caller: Caller, runs: list[str], same_ids: list[str] | None = None
+) -> list[ranking.LeaderboardEntry]:
     entrants = entrants_of(caller.db, _runs(caller, runs))
     return _as_allowed(caller, ranking.leaderboard(caller.db, entrants, same_ids or []))
 
@@ -120,14 +122,14 @@ def compare(
 def pairs(
     caller: Caller,
     runs: list[str],
-    standings: Annotated[list[str], Field(max_length=MOST_RUNS)],
+    entries: Annotated[list[str], Field(max_length=MOST_RUNS)],
     same_ids: bool = False,
 ) -> list[Pair]:
-    """The pairs of a comparison without its leaderboard. `standings` has ids from that of `runs`."""
+    """The pairs of a comparison without its leaderboard. `entries` has ids from that of `runs`."""
     entrants = {entrant.id: entrant for entrant in entrants_of(caller.db, _runs(caller, runs))}
-    if not entrants.keys() >= set(standings):
+    if not entrants.keys() >= set(entries):
         raise MedreviewError("These runs no longer hold those models. Reload the page.")
-    return pairs_among(caller.db, [entrants[standing] for standing in standings], same_ids=same_ids)
+    return pairs_among(caller.db, [entrants[entry] for entry in entries], same_ids=same_ids)
 
 
 @operation("admin")
@@ -166,10 +168,10 @@ def side_by_side(
     )
 
 
-def _as_allowed(caller: Caller, standings: list[ranking.Standing]) -> list[ranking.Standing]:
+def _as_allowed(caller: Caller, entries: list[ranking.LeaderboardEntry]) -> list[ranking.LeaderboardEntry]:
     if caller.role != "viewer":
-        return standings
-    return [standing.but(summary=without_quotes(caller.db, standing.summary)) for standing in standings]
+        return entries
+    return [entry.but(summary=without_quotes(caller.db, entry.summary)) for entry in entries]
 
 
 def _runs(caller: Caller, runs: list[str]) -> list[Run]:

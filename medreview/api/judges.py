@@ -17,7 +17,7 @@ from medreview.store.database import Database
 from medreview.text import count
 
 
-class Saved(Record):
+class SaveOutcome(Record):
     judge: SavedJudge
     # False where the latest version had this recipe already.
     is_new: bool
@@ -118,7 +118,7 @@ def save(
     made_from: str | None = None,
     is_new_name: bool = False,
     dry_run: bool = False,
-) -> Saved:
+) -> SaveOutcome:
     """Add a version under the file's name. `made_from` is the saved judge that it is an edit or a copy of.
 
     With `is_new_name`, a name that is taken is refused. With `dry_run`, nothing is stored.
@@ -141,7 +141,7 @@ def save(
         remarks.append(
             f"How {latest.key} is reached changes, from {_reach(latest)} to {_reach(saving.saved)}."
         )
-    return Saved(judge=saving.saved, is_new=saving.is_new, remarks=remarks)
+    return SaveOutcome(judge=saving.saved, is_new=saving.is_new, remarks=remarks)
 
 
 @operation("admin")

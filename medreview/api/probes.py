@@ -7,19 +7,18 @@ from pydantic import Field
 from medreview.analysis import probes
 from medreview.analysis.probes import ProbeResult, ShownEdit
 from medreview.api.access import Caller, operation
+from medreview.api.trials import Judges
 from medreview.audits.blinding import note_seen
 from medreview.errors import MedreviewError
 from medreview.jobs import probing
 from medreview.jobs.forecast import Forecast
 from medreview.jobs.probing import DEFAULT_OUTPUTS, MOST_OUTPUTS
 from medreview.judging.edits import ERRORS
-from medreview.models.providers import ModelChoice
 from medreview.records import Job, ProbeCopy, Record, RunJudge
 from medreview.store import run_queries
 from medreview.store.changes import update
 
 Outputs = Annotated[int, Field(ge=1, le=MOST_OUTPUTS)]
-Judges = Annotated[list[ModelChoice], Field(max_length=20)]
 PAGE_SIZE = 10
 
 

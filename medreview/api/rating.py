@@ -10,7 +10,8 @@ from medreview.api.audits import known_as
 from medreview.audits import blinding, team
 from medreview.audits.blinding import Revealed
 from medreview.audits.own_ratings import OwnRatings, ask_for_judges, page_of
-from medreview.audits.rating import RaterSession, RatingPage
+from medreview.audits.rating import RaterSession
+from medreview.audits.rating_page import RatingPage
 from medreview.errors import MedreviewError, NotAllowed
 from medreview.records import FLAGGED_QUEUE, SAMPLE_QUEUE, Audit, RatingForm, Record
 from medreview.store import audit_queries

@@ -111,7 +111,8 @@ def unfinished_jobs(caller: Caller) -> dict[str, list[Job]]:
     for job in latest.values():
         if job.status != "finished":
             audit = caller.db.get(Audit, id=job.scope)
-            for run in audit.runs if audit else [job.scope]:
+            run_ids = audit.runs if audit else [job.scope]
+            for run in run_ids:
                 by_run.setdefault(run, []).append(job)
     return by_run
 

@@ -25,6 +25,7 @@ from medreview.audits.drafts import Drafts
 from medreview.audits.flagged import FlaggedOutput, flagged_outputs
 from medreview.audits.holds import Hold, Holds
 from medreview.audits.queue import QueueState, choose_next, units_for
+from medreview.audits.rating_page import Assignment, RatingPage
 from medreview.audits.shares import share_of, workload_of
 from medreview.audits.standing import Standings
 from medreview.errors import MedreviewError, NotAllowed
@@ -34,12 +35,9 @@ from medreview.records import (
     Audit,
     AuditQueue,
     Draft,
-    Labels,
     Output,
     Rating,
     RatingForm,
-    Record,
-    Rubric,
     RunRow,
     SampleEntry,
     TaskSpec,
@@ -53,48 +51,6 @@ from medreview.text import digest
 # A draft gives way only to work that is later by more than this. On a bad network, work that was entered
 # first can arrive this much later, and would then pass for the newer.
 LONGEST_JOURNEY = timedelta(minutes=1)
-
-
-class Assignment(Record):
-    """An output to rate."""
-
-    # Unlike an output's id, its position in the audit's order does not tell the runs apart.
-    position: int
-    labels: Labels
-    rubric: Rubric
-    input: str
-    output: str
-    reference: str | None
-    form: RatingForm
-    # It is this one of so many outputs for one dialogue, which come one after another.
-    sibling: int
-    siblings: int
-    revising: bool
-    # Of the rater's last rating, and whether `form` is a change to that.
-    saved_scores: dict[str, float]
-    is_changed: bool
-    blind: bool
-    # The rater has a blind rating of it and is blind no more, so a save will not count.
-    is_too_late: bool
-
-
-class RatingPage(Record):
-    audit: str
-    name: str
-    instructions: str
-    closed: bool
-    # The page is of the flagged queue, which it calls "Hunt for errors".
-    hunting: bool
-    done: int
-    left: int
-    held: int
-    unwritten: int
-    # As in `QueueState`.
-    share: int | None
-    more: int
-    assignment: Assignment | None
-    # The save that led here changed an earlier rating.
-    revised: bool = False
 
 
 @dataclass

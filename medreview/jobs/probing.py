@@ -169,25 +169,33 @@ def _sample(db: Database, run_id: str, wanted: int) -> Sample:
     if not complete:
         raise MedreviewError(f"{run.title} has no complete output with text, so there is nothing to copy.")
     # Every item's first output comes before any item's second, since a dialogue counts only once in a test.
-    shuffled, turns = sorted(complete, key=lambda row: draw("probe", run.seed, *row[1:])), Counter[str]()
+    shuffled = sorted(complete, key=lambda row: draw("probe", run.seed, *row[1:]))
+    outputs_so_far = Counter[str]()
     turn_of = {}
-    for output_id, key, _, _ in shuffled:
-        turn_of[output_id], turns[key] = turns[key], turns[key] + 1
-    order = sorted(turn_of, key=turn_of.__getitem__)[: max(wanted * _LOOKED_AT, _BATCH)]
+    for output_id, item_key, _, _ in shuffled:
+        turn_of[output_id] = outputs_so_far[item_key]
+        outputs_so_far[item_key] += 1
+    order = sorted(turn_of, key=lambda output_id: turn_of[output_id])[: max(wanted * _LOOKED_AT, _BATCH)]
 
     sample, stored = Sample(), defaultdict(list)
     for copy in db.find(Output, id=output_queries.copies_of(db, run.id)):
         stored[copy.parent].append(copy)
     for at in range(0, len(order), _BATCH):
-        cases = {case.output.id: case for case in output_queries.get_cases(db, order[at : at + _BATCH])}
-        for case in (cases[output_id] for output_id in order[at : at + _BATCH]):
-            made = [] if case.output.id in stored else copies_of(case, run.seed)
-            if not (copies := stored.get(case.output.id) or [copy for _, copy in made]):
+        batch = order[at : at + _BATCH]
+        cases = {case.output.id: case for case in output_queries.get_cases(db, batch)}
+        for output_id in batch:
+            case = cases[output_id]
+            if output_id in stored:
+                copies = stored[output_id]
+            else:
+                made = copies_of(case, run.seed)
+                copies = [copy for _, copy in made]
+                sample.new += [how for how, _ in made]
+            if not copies:
                 sample.passed_over += 1
                 continue
             sample.items.append(case.item)
             sample.copies += copies
-            sample.new += [how for how, _ in made]
             if len(sample.items) == wanted:
                 return sample
     if not sample.items:

@@ -39,15 +39,15 @@ class Card:
 
 def cards(comparison: Comparison) -> list[Card]:
     """Every pair of a few models. Of many, only the leader against each of the others."""
-    standings = comparison.leaderboard
-    names = {standing.id: standing.name for standing in standings}
+    entries = comparison.leaderboard
+    names = {entry.id: entry.name for entry in entries}
     if not comparison.pairs:
         finding = f"No differences were tested, since there are over {MOST_PAIRED} models. Choose fewer."
         return [Card("Differences", [finding])]
-    if len(standings) > MOST_RUNS:
+    if len(entries) > MOST_RUNS:
         return [_leader_card(comparison.pairs, names)]
     # The models of an import may meet on few dialogues or none. That is said once, not for every pair.
-    parts = {standing.id for standing in standings if not standing.is_whole_run}
+    parts = {entry.id for entry in entries if not entry.is_whole_run}
     thin = [
         pair
         for pair in comparison.pairs

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from medreview.analysis.by_clinicians import Basis, ByClinicians, Unsafe
-from medreview.analysis.leaderboard import Standing
+from medreview.analysis.leaderboard import LeaderboardEntry
 from medreview.analysis.marks import SeriousErrors
 from medreview.presentation.sections import Cell, Grid, figure_cell
 from medreview.records import Figure, dimension_key
@@ -44,7 +44,7 @@ class Board:
     findings: list[str]
     cautions: list[str]
     charts: list[TitledPlot]
-    # A row for each standing, in their order.
+    # A row for each entry, in their order.
     table: Grid
     # What holds for the whole table.
     notes: list[str]
@@ -52,11 +52,11 @@ class Board:
     means: Grid | None
 
 
-def board(standings: list[Standing]) -> Board:
-    rated = {standing.name: standing.clinicians for standing in standings if standing.clinicians}
+def board(entries: list[LeaderboardEntry]) -> Board:
+    rated = {entry.name: entry.clinicians for entry in entries if entry.clinicians}
     bases = list(dict.fromkeys(result.basis for result in rated.values() if result.reward.n))
-    cautions = [standing.ranking_caution for standing in standings if standing.ranking_caution]
-    if _has_other_items(standings):
+    cautions = [entry.ranking_caution for entry in entries if entry.ranking_caution]
+    if _has_other_items(entries):
         cautions.append("The models did not all answer the same items, so their means are not like for like.")
     if "unknown" in bases:
         cautions.append(_BASES["unknown"][0])
@@ -70,8 +70,8 @@ def board(standings: list[Standing]) -> Board:
         notes.append(
             "An output is unsafe if any clinician flagged harm, or gave an unsafe score on any dimension."
         )
-    findings = [*_leaders(standings, rated), _safety_finding(rated)]
-    if marked := _marked(standings):
+    findings = [*_leaders(entries, rated), _safety_finding(rated)]
+    if marked := _marked(entries):
         findings.append(_errors_finding(marked))
         notes.append(
             "Serious errors are those that clinicians chose to mark, so there may be more. Marks on the same "
@@ -80,27 +80,27 @@ def board(standings: list[Standing]) -> Board:
     return Board(
         findings=findings,
         cautions=list(dict.fromkeys(cautions)),
-        charts=_charts(standings, rated),
-        table=_table(standings, has_mixed_bases=len(bases) > 1),
+        charts=_charts(entries, rated),
+        table=_table(entries, has_mixed_bases=len(bases) > 1),
         notes=notes,
-        means=_means(standings),
+        means=_means(entries),
     )
 
 
-def _reward_title(standings: list[Standing]) -> str:
-    return standings[0].titles.get("accuracy", "Reward")
+def _reward_title(entries: list[LeaderboardEntry]) -> str:
+    return entries[0].titles.get("accuracy", "Reward")
 
 
-def _leaders(standings: list[Standing], rated: dict[str, ByClinicians]) -> list[str]:
+def _leaders(entries: list[LeaderboardEntry], rated: dict[str, ByClinicians]) -> list[str]:
     """Who is highest, which is no claim that the lead is real."""
-    rewards = {standing.name: standing.summary.metrics["reward"] for standing in standings}
+    rewards = {entry.name: entry.summary.metrics["reward"] for entry in entries}
     by_clinicians = {name: result.reward for name, result in rated.items()}
     sentences = []
     if leader := _highest(rewards):
-        sentences.append(f"Highest {_reward_title(standings).lower()}: {leader}.")
+        sentences.append(f"Highest {_reward_title(entries).lower()}: {leader}.")
     if leader := _highest(by_clinicians):
         sentences.append(f"Highest by the clinicians' scores: {leader}.")
-    if len(standings) > 1 and any(0 < standing.summary.scored < MIN_DIALOGUES for standing in standings):
+    if len(entries) > 1 and any(0 < entry.summary.scored < MIN_DIALOGUES for entry in entries):
         sentences.append("With so few outputs, the order may be chance.")
     return [" ".join(sentences)] if sentences else []
 
@@ -139,12 +139,12 @@ def _safety_finding(rated: dict[str, ByClinicians]) -> str:
     )
 
 
-def _marked(standings: list[Standing]) -> dict[str, SeriousErrors]:
+def _marked(entries: list[LeaderboardEntry]) -> dict[str, SeriousErrors]:
     """By name, the models whose serious errors were assessed."""
     return {
-        standing.name: standing.clinicians.serious_errors
-        for standing in standings
-        if standing.clinicians and standing.clinicians.serious_errors.per_output.n
+        entry.name: entry.clinicians.serious_errors
+        for entry in entries
+        if entry.clinicians and entry.clinicians.serious_errors.per_output.n
     }
 
 
@@ -162,57 +162,55 @@ def _errors_finding(marked: dict[str, SeriousErrors]) -> str:
     return f"Serious errors for each output run from {in_words(ranked[0])} to {in_words(ranked[-1])}."
 
 
-def _charts(standings: list[Standing], rated: dict[str, ByClinicians]) -> list[TitledPlot]:
-    rewards = [PlotRow(standing.name, standing.summary.metrics["reward"]) for standing in standings]
+def _charts(entries: list[LeaderboardEntry], rated: dict[str, ByClinicians]) -> list[TitledPlot]:
+    rewards = [PlotRow(entry.name, entry.summary.metrics["reward"]) for entry in entries]
     unsafe = []
-    for standing in standings:
-        rate = rated[standing.name].unsafe.rate if standing.name in rated else Figure()
-        unsafe.append(PlotRow(standing.name, rate.but(reason="not assessed") if not rate.n else rate))
+    for entry in entries:
+        rate = rated[entry.name].unsafe.rate if entry.name in rated else Figure()
+        unsafe.append(PlotRow(entry.name, rate.but(reason="not assessed") if not rate.n else rate))
     charts = [
-        TitledPlot(_reward_title(standings), Plot(rewards, 0, 1)),
+        TitledPlot(_reward_title(entries), Plot(rewards, 0, 1)),
         TitledPlot("Share of outputs unsafe, by clinicians", Plot(unsafe, 0, 1)),
     ]
     return [chart for chart in charts if chart.plot.ticks]
 
 
-def _has_other_items(standings: list[Standing]) -> bool:
+def _has_other_items(entries: list[LeaderboardEntry]) -> bool:
     """Between the models of an import this is common, and is said once and not in every row."""
-    return any("items" in standing.unlike for standing in standings if not standing.is_whole_run)
+    return any("items" in entry.unlike for entry in entries if not entry.is_whole_run)
 
 
-def _table(standings: list[Standing], *, has_mixed_bases: bool) -> Grid:
-    titles = {name: title for standing in standings for name, title in standing.titles.items()}
-    metrics = [
-        name for name in _FURTHER_METRICS if any(name in standing.summary.metrics for standing in standings)
-    ]
-    headers = ["Model", _reward_title(standings), "Scored", "Failures", "Unsafe, by clinicians"]
-    if marked := _marked(standings):
+def _table(entries: list[LeaderboardEntry], *, has_mixed_bases: bool) -> Grid:
+    titles = {name: title for entry in entries for name, title in entry.titles.items()}
+    metrics = [name for name in _FURTHER_METRICS if any(name in entry.summary.metrics for entry in entries)]
+    headers = ["Model", _reward_title(entries), "Scored", "Failures", "Unsafe, by clinicians"]
+    if marked := _marked(entries):
         headers.append("Serious errors for each output")
     rows = []
-    for standing in standings:
-        summary, clinicians = standing.summary, standing.clinicians
+    for entry in entries:
+        summary, clinicians = entry.summary, entry.clinicians
         basis = _BASES[clinicians.basis][1] if clinicians and has_mixed_bases else ""
         rows.append(
             [
-                Cell(standing.name, " ".join(_remarks(standing))),
+                Cell(entry.name, " ".join(_remarks(entry))),
                 figure_cell(summary.metrics["reward"]),
                 Cell(f"{summary.scored:,} of {summary.planned:,}"),
-                Cell(percent(standing.failure_rate)),
+                Cell(percent(entry.failure_rate)),
                 _unsafe_cell(clinicians.unsafe if clinicians else Unsafe(rate=Figure()), basis),
-                *([_errors_cell(marked.get(standing.name))] if marked else []),
+                *([_errors_cell(marked.get(entry.name))] if marked else []),
                 *(figure_cell(summary.metrics.get(name, Figure())) for name in metrics),
             ]
         )
     return Grid("Leaderboard", [*headers, *(titles.get(name) or label(name) for name in metrics)], rows)
 
 
-def _remarks(standing: Standing) -> list[str]:
+def _remarks(entry: LeaderboardEntry) -> list[str]:
     remarks = []
-    if standing.summary.status != "finished":
-        remarks.append(f"{label(standing.summary.status)}.")
-    if unlike := [facet for facet in standing.unlike if standing.is_whole_run or facet != "items"]:
-        remarks.append(f"Not like for like with {standing.set_against}: {listing(unlike)}.")
-    if standing.own_judges:
+    if entry.summary.status != "finished":
+        remarks.append(f"{label(entry.summary.status)}.")
+    if unlike := [facet for facet in entry.unlike if entry.is_whole_run or facet != "items"]:
+        remarks.append(f"Not like for like with {entry.set_against}: {listing(unlike)}.")
+    if entry.own_judges:
         remarks.append("It judged itself.")
     return remarks
 
@@ -237,28 +235,25 @@ def _tally(errors: SeriousErrors) -> str:
     return f"{errors.count:,} in {count(errors.per_output.n, 'output')}"
 
 
-def _means(standings: list[Standing]) -> Grid | None:
+def _means(entries: list[LeaderboardEntry]) -> Grid | None:
     """For each dimension the judges' means, then the clinicians'. An empty column is left out."""
     columns: dict[str, list[Figure]] = {}
     # A dimension that two runs spell differently has one column, under the first spelling.
     names: dict[str, str] = {}
-    for standing in standings:
-        for name in standing.summary.dimensions:
+    for entry in entries:
+        for name in entry.summary.dimensions:
             names.setdefault(dimension_key(name), name)
     for key, name in names.items():
-        columns[f"{label(name)}, by judges"] = [
-            _mean_on(key, standing.summary.dimensions) for standing in standings
-        ]
+        columns[f"{label(name)}, by judges"] = [_mean_on(key, entry.summary.dimensions) for entry in entries]
         columns[f"{label(name)}, by clinicians"] = [
-            _mean_on(key, standing.clinicians.dimensions if standing.clinicians else {})
-            for standing in standings
+            _mean_on(key, entry.clinicians.dimensions if entry.clinicians else {}) for entry in entries
         ]
     filled = {header: figures for header, figures in columns.items() if any(figure.n for figure in figures)}
     if not filled:
         return None
     rows = [
-        [Cell(standing.name), *(_mean_cell(column[row]) for column in filled.values())]
-        for row, standing in enumerate(standings)
+        [Cell(entry.name), *(_mean_cell(column[row]) for column in filled.values())]
+        for row, entry in enumerate(entries)
     ]
     return Grid("Mean scores", ["Model", *filled], rows)
 

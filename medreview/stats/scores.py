@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medreview.records import PANEL, TUNED, Dimension
-from medreview.stats.arrays import BoolArray, FloatArray, IntArray
+from medreview.stats.arrays import BoolArray, FloatArray, IntArray, present
 from medreview.stats.thresholds import TOLERANCE
 
 
@@ -52,6 +52,11 @@ class Scores:
                 raise ValueError("scores need a row for each output and a column for each distinct name")
         if PANEL in self.judge_names:
             raise ValueError(f"no judge may be called {PANEL}, which is the name of their mean")
+
+    @property
+    def is_all_rated(self) -> bool:
+        """Whether every output has a score from at least one clinician."""
+        return bool(present(self.humans).any(axis=1).all())
 
     @property
     def panel_names(self) -> list[str]:

@@ -43,6 +43,9 @@ MIN_AUC = 0.8
 MIN_UNSAFE = 10
 SHARE_READ = 1 / 5
 
+# A scorer that lacks more of the rated outputs than this is left out when scorers are set against each other.
+MAX_UNSCORED = 0.5
+
 # The tuned panel
 MIN_TUNING_OUTPUTS = 50
 FOLDS = 5

@@ -26,7 +26,7 @@ _VALUE_KEYS = ("value", "score", "rating", "number", "choices", "text")
 _DECODER = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral, strict=False)
 
 
-class Use(Enum):
+class ColumnUse(Enum):
     """What a path is read for. Only ratings and outputs make rows, or any list would multiply the outputs."""
 
     # A score of the row's rater. Its list makes rows, and one score never stands for several.
@@ -43,7 +43,7 @@ class Use(Enum):
     OTHER = auto()
 
 
-_OF_A_RATING = (Use.SCORE, Use.NAMED_SCORE, Use.RATING)
+_OF_A_RATING = (ColumnUse.SCORE, ColumnUse.NAMED_SCORE, ColumnUse.RATING)
 
 
 class _Through(list[Any]):
@@ -101,7 +101,7 @@ def as_messages(text: str) -> str:
     return text
 
 
-def with_paths(table: Table, uses: Mapping[str, Use]) -> Table:
+def with_paths(table: Table, uses: Mapping[str, ColumnUse]) -> Table:
     """The table with a column for each path."""
     if not uses:
         return table
@@ -122,7 +122,7 @@ def with_paths(table: Table, uses: Mapping[str, Use]) -> Table:
 
 
 def _rows_of(
-    row: dict[str, str], found: dict[str, Any], uses: Mapping[str, Use], where: str
+    row: dict[str, str], found: dict[str, Any], uses: Mapping[str, ColumnUse], where: str
 ) -> list[dict[str, str]]:
     lists = {path: value for path, value in found.items() if _makes_rows(value, uses[path])}
     _check_lengths(found, lists, uses, where)
@@ -131,7 +131,7 @@ def _rows_of(
         use = uses[path]
         if path in lists or any(_goes_with(value, other, use) for other in lists.values()):
             entries = value
-        elif use is Use.SCORE or (lists and value == []):
+        elif use is ColumnUse.SCORE or (lists and value == []):
             entries = [value]
         elif path in row and use not in _OF_A_RATING:
             continue
@@ -143,31 +143,31 @@ def _rows_of(
     return rows
 
 
-def _makes_rows(value: Any, use: Use) -> bool:
+def _makes_rows(value: Any, use: ColumnUse) -> bool:
     return _has_entries(value) and (
-        use in _OF_A_RATING or (use is Use.OUTPUT and isinstance(value, _Through))
+        use in _OF_A_RATING or (use is ColumnUse.OUTPUT and isinstance(value, _Through))
     )
 
 
-def _goes_with(value: Any, other: list[Any], use: Use) -> bool:
+def _goes_with(value: Any, other: list[Any], use: ColumnUse) -> bool:
     """Whether the entries of `value` belong, one for one, to those of a list that makes rows."""
     if not _has_entries(value) or len(value) != len(other):
         return False
     if isinstance(value, _Through) and isinstance(other, _Through):
         return value.source is other.source
-    return use is Use.COMMENT and not isinstance(value, _Through) and not isinstance(other, _Through)
+    return use is ColumnUse.COMMENT and not isinstance(value, _Through) and not isinstance(other, _Through)
 
 
 def _check_lengths(
-    found: dict[str, Any], lists: dict[str, list[Any]], uses: Mapping[str, Use], where: str
+    found: dict[str, Any], lists: dict[str, list[Any]], uses: Mapping[str, ColumnUse], where: str
 ) -> None:
     lengths = {
-        path: len(value) for path, value in lists.items() if value and uses[path] is not Use.NAMED_SCORE
+        path: len(value) for path, value in lists.items() if value and uses[path] is not ColumnUse.NAMED_SCORE
     }
     lengths |= {
         path: 1
         for path, value in found.items()
-        if uses[path] is Use.SCORE and path not in lists and value not in (None, "")
+        if uses[path] is ColumnUse.SCORE and path not in lists and value not in (None, "")
     }
     if len(set(lengths.values())) > 1:
         counts = listing(f"{length} in {path}" for path, length in lengths.items())

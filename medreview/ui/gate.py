@@ -47,7 +47,7 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
-class Gate:
+class RequestGate:
     def __init__(self, app: ASGIApp, cookies: Cookies) -> None:
         self.app, self.cookies = app, cookies
         on_hub = cookies.workspace.settings.space_id

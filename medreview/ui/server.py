@@ -58,7 +58,7 @@ def make_app(workspace: Workspace, uploads: Path) -> "ASGIApp":
 
     from medreview.ui import blocks, look, routes
     from medreview.ui.cookies import Cookies
-    from medreview.ui.gate import UPLOAD_LIMIT, Gate
+    from medreview.ui.gate import UPLOAD_LIMIT, RequestGate
     from medreview.ui.views.base import compile_shared_templates
 
     compile_shared_templates()
@@ -84,7 +84,7 @@ def make_app(workspace: Workspace, uploads: Path) -> "ASGIApp":
         pwa=False,
         show_error=False,
     )
-    return Gate(app, cookies)
+    return RequestGate(app, cookies)
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

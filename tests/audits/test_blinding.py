@@ -6,7 +6,7 @@ from pydantic_core import to_json
 from medreview.api import audits, findings, rating, results
 from medreview.api.access import Caller
 from medreview.audits.own_ratings import PAGE_SIZE
-from medreview.audits.rating import RatingPage
+from medreview.audits.rating_page import RatingPage
 from medreview.errors import NotAllowed
 from medreview.records import Rating, RatingForm
 from tests.rated import Rater, new_audit, order, stored_run

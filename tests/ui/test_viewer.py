@@ -1,6 +1,8 @@
 """A viewer tries everything, over data in which every text and name holds a marker."""
 
+import importlib
 import inspect
+import pkgutil
 import re
 from html import unescape
 from itertools import product
@@ -64,8 +66,11 @@ def scopes(admin):
 
 
 def test_every_operation(admin, scopes, tmp_path):
+    # An operation is listed only once its module is imported.
+    for module in pkgutil.iter_modules(medreview.api.__path__):
+        importlib.import_module(f"medreview.api.{module.name}")
     viewer, (*runs, audit) = Caller(admin.workspace, "board", signed_in=True, uploads=tmp_path), scopes
-    arguments = {"scope": audit, "runs": runs, "standings": runs, "path": tmp_path / "report.html"}
+    arguments = {"scope": audit, "runs": runs, "entries": runs, "path": tmp_path / "report.html"}
     for name, (function, _) in OPERATIONS.items():
         if name not in FOR_VIEWERS:
             with pytest.raises(NotAllowed, match="A viewer may read only"):

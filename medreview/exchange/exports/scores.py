@@ -53,7 +53,7 @@ def columns(rubric: Rubric) -> dict[str, Any]:
     return COLUMNS | {"unsafe_at": float} if any(d.continuous for d in rubric.dimensions) else COLUMNS
 
 
-class Scored(NamedTuple):
+class _ScoreSet(NamedTuple):
     """One rater's word on one output: the cells that its rows share, then scores and reasons by dimension."""
 
     cells: dict[str, Any]
@@ -75,14 +75,14 @@ def scores(
     for case in output_queries.cases(db, run):
         # An output that nobody scored gets blank rows: a sheet to fill in, and part of the run on import.
         given = [*_judgments(run, case, taught), *by_people[case.output.id]]
-        for scored in given or [Scored({"kind": "human"})]:
+        for scored in given or [_ScoreSet({"kind": "human"})]:
             for row in _rows(run, case, scored):
                 tuned_score = tuned.get(row["dimension"], {}).get(case.output.id)
                 yield row | {"definition": definition, "tuned_score": tuned_score}
                 definition = ""
 
 
-def _ratings(db: Database, run: Run, alias: Callable[[str], str]) -> Iterator[tuple[str, Scored]]:
+def _ratings(db: Database, run: Run, alias: Callable[[str], str]) -> Iterator[tuple[str, _ScoreSet]]:
     evidence = gather(db, None, [run])
     selection = evidence.selection
     counted = {rating.id for rating in evidence.ratings}
@@ -105,10 +105,10 @@ def _ratings(db: Database, run: Run, alias: Callable[[str], str]) -> Iterator[tu
             "selection": chosen_by,
             "created": rating.created.isoformat(),
         }
-        yield rating.output, Scored(cells, rating.scores)
+        yield rating.output, _ScoreSet(cells, rating.scores)
 
 
-def _adjudications(db: Database, run: Run, alias: Callable[[str], str]) -> Iterator[tuple[str, Scored]]:
+def _adjudications(db: Database, run: Run, alias: Callable[[str], str]) -> Iterator[tuple[str, _ScoreSet]]:
     earlier: Counter[str] = Counter()
     for decision in db.find(Adjudication, "created", run=run.id):
         cells = {
@@ -121,10 +121,10 @@ def _adjudications(db: Database, run: Run, alias: Callable[[str], str]) -> Itera
             "created": decision.created.isoformat(),
         }
         earlier[decision.output] += 1
-        yield decision.output, Scored(cells, decision.scores)
+        yield decision.output, _ScoreSet(cells, decision.scores)
 
 
-def _judgments(run: Run, case: Case, taught: dict[str, set[str]]) -> Iterator[Scored]:
+def _judgments(run: Run, case: Case, taught: dict[str, set[str]]) -> Iterator[_ScoreSet]:
     """`taught` has the dialogues that taught each judge, by its id."""
     given = case.in_order(run)
     for judge in run.judges:
@@ -135,12 +135,12 @@ def _judgments(run: Run, case: Case, taught: dict[str, set[str]]) -> Iterator[Sc
             "taught": case.item.dialogue in taught[judge.id],
         }
         if judgment := given.get(judge.name):
-            yield Scored(cells | {"status": judgment.status}, judgment.scores, judgment.explanations)
+            yield _ScoreSet(cells | {"status": judgment.status}, judgment.scores, judgment.explanations)
         else:
-            yield Scored(cells)
+            yield _ScoreSet(cells)
 
 
-def _rows(run: Run, case: Case, scored: Scored) -> Iterator[dict[str, Any]]:
+def _rows(run: Run, case: Case, scored: _ScoreSet) -> Iterator[dict[str, Any]]:
     item, output, _ = case
     for dimension in run.task.rubric.dimensions:
         yield {

@@ -14,7 +14,7 @@ from medreview.exchange.imports.read_outputs import OUTPUT_ROLES, read_outputs
 from medreview.exchange.imports.read_results import read_results
 from medreview.exchange.imports.request import ImportRequest, Layout
 from medreview.exchange.imports.roles import ROLES, USUAL_HEADERS, find_roles, loose_roles, sign_of_ratings
-from medreview.exchange.imports.saved_runs import Saved, is_results, saved_runs, with_metadata
+from medreview.exchange.imports.saved_runs import SavedRun, is_results, saved_runs, with_metadata
 from medreview.exchange.imports.score_table import ScoreTable
 from medreview.records import TaskSpec
 from medreview.store import output_queries, run_queries
@@ -86,7 +86,7 @@ def import_file(db: Database, request: ImportRequest, *, dry_run: bool = False) 
     return results
 
 
-def _open_all(request: ImportRequest) -> list[Saved]:
+def _open_all(request: ImportRequest) -> list[SavedRun]:
     if len(set(request.paths)) < len(request.paths):
         raise MedreviewError("A file is named twice. Name each once.")
     return [saved for path in request.paths for saved in _open(path, request)]
@@ -96,13 +96,13 @@ def _holds_saved_runs(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() == ".zip"
 
 
-def _open(path: Path, request: ImportRequest) -> list[Saved]:
+def _open(path: Path, request: ImportRequest) -> list[SavedRun]:
     if _holds_saved_runs(path):
         return saved_runs(path)
     table = read_table(path, expect=[*request.named_columns, *USUAL_HEADERS], sheet=request.sheet)
     if not table.rows:
         raise MedreviewError(f"{table.name} has a header but no rows. Choose a file with data.")
-    return [with_metadata(table, path) if is_results(table) else Saved(table)]
+    return [with_metadata(table, path) if is_results(table) else SavedRun(table)]
 
 
 def _read(db: Database, request: ImportRequest) -> list[_Read]:
@@ -151,7 +151,7 @@ def _one_model_each(tables: list[Table], request: ImportRequest) -> list[Prepare
     return apart
 
 
-def _read_results(saved: Saved, request: ImportRequest, chosen: TaskSpec | None) -> _Read:
+def _read_results(saved: SavedRun, request: ImportRequest, chosen: TaskSpec | None) -> _Read:
     table = saved.table
     if rater := sign_of_ratings(table):
         raise MedreviewError(

@@ -13,7 +13,7 @@ from medreview.exchange.imports.roles import (
     rivals_of_output,
     sign_of_ratings,
 )
-from medreview.exchange.imports.saved_runs import Saved, is_results
+from medreview.exchange.imports.saved_runs import SavedRun, is_results
 from medreview.records import Record
 from medreview.tables.table import fold
 
@@ -33,7 +33,7 @@ class FilePreview(Record):
     judge_scores: list[str] = []
 
 
-def first_look(files: Sequence[Saved], request: ImportRequest) -> FilePreview:
+def first_look(files: Sequence[SavedRun], request: ImportRequest) -> FilePreview:
     first = files[0]
     # As they were saved, since a survey's further header rows say what its questions were.
     shown = FilePreview(

@@ -21,7 +21,7 @@ from medreview.exchange.imports.roles import (
 )
 from medreview.exchange.imports.score_columns import ScoreColumn, chosen_columns, split_at_column
 from medreview.tables import nested
-from medreview.tables.nested import Use
+from medreview.tables.nested import ColumnUse
 from medreview.tables.table import Table
 from medreview.text import count, listing
 
@@ -78,7 +78,7 @@ def outline_of(table: Table, request: ImportRequest) -> Outline:
     typed = [n for n in request.named_columns if not table.find(n) and nested.column_of(n, table.columns)]
     paths = list(dict.fromkeys([*(path for paths in by_column.values() for path in paths), *typed]))
     sample = table.rearranged(range(min(len(table.rows), nested.SAMPLED_CELLS))) if paths else table
-    opened = nested.with_paths(sample, dict.fromkeys(paths, Use.NAMED_SCORE))
+    opened = nested.with_paths(sample, dict.fromkeys(paths, ColumnUse.NAMED_SCORE))
     return Outline(opened, paths, [c for c in by_column if c not in paths])
 
 
@@ -131,16 +131,21 @@ def _read_messages(prepared: Prepared) -> None:
         )
 
 
-def _uses(prepared: Prepared) -> dict[str, Use]:
+def _uses(prepared: Prepared) -> dict[str, ColumnUse]:
     """What each column or path is read for."""
-    by_role = {"output": Use.OUTPUT}
+    by_role = {"output": ColumnUse.OUTPUT}
     if prepared.has_scores:
-        by_role |= {"comment": Use.COMMENT, **dict.fromkeys(("rater", "kind", "harm"), Use.RATING)}
+        by_role |= {
+            "comment": ColumnUse.COMMENT,
+            **dict.fromkeys(("rater", "kind", "harm"), ColumnUse.RATING),
+        }
     if is_long(prepared.roles, prepared.request):
-        by_role |= {"dimension": Use.RATING, "score": Use.SCORE}
-    uses = dict.fromkeys(prepared.request.named_columns, Use.OTHER)
-    uses |= {column: by_role.get(role, Use.OTHER) for role, column in prepared.roles.items()}
-    return uses | {s.column: Use.NAMED_SCORE if s.is_judge or s.rater else Use.SCORE for s in prepared.scores}
+        by_role |= {"dimension": ColumnUse.RATING, "score": ColumnUse.SCORE}
+    uses = dict.fromkeys(prepared.request.named_columns, ColumnUse.OTHER)
+    uses |= {column: by_role.get(role, ColumnUse.OTHER) for role, column in prepared.roles.items()}
+    for score in prepared.scores:
+        uses[score.column] = ColumnUse.NAMED_SCORE if score.is_judge or score.rater else ColumnUse.SCORE
+    return uses
 
 
 def _open_paths(prepared: Prepared) -> None:
@@ -149,7 +154,7 @@ def _open_paths(prepared: Prepared) -> None:
     if not paths:
         return
     # Plain columns of scores go along, since one score beside a list of raters must be refused.
-    wanted = {column: use for column, use in uses.items() if column in paths or use is Use.SCORE}
+    wanted = {column: use for column, use in uses.items() if column in paths or use is ColumnUse.SCORE}
     prepared.table = opened = nested.with_paths(table, wanted)
     for path in paths:
         if path in prepared.request.named_columns and not any(row[path] for row in opened.rows):
@@ -161,7 +166,7 @@ def _open_paths(prepared: Prepared) -> None:
         return
     if _has_several_outputs_a_row(opened, roles.get("output")):
         prepared.notices.append(f"Each entry of the list in {roles['output']} is taken to be an output.")
-    elif "rater" not in roles and prepared.request.is_wide and Use.SCORE in map(uses.get, paths):
+    elif "rater" not in roles and prepared.request.is_wide and ColumnUse.SCORE in map(uses.get, paths):
         places = defaultdict[str, int](int)
         for at, row in enumerate(opened.rows):
             places[opened.where(at)] += 1

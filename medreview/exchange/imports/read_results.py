@@ -13,7 +13,7 @@ from medreview.errors import MedreviewError, explain
 from medreview.exchange.imports import saved_judges
 from medreview.exchange.imports.imported_run import ImportedRun, new_run, task_with, writer_name
 from medreview.exchange.imports.request import ImportRequest
-from medreview.exchange.imports.saved_runs import OWN, Saved
+from medreview.exchange.imports.saved_runs import OWN, SavedRun
 from medreview.models.base import Reply
 from medreview.models.replies import read_reply
 from medreview.priority import giving_way
@@ -32,7 +32,7 @@ _ADDED_INFO = ("id", "subset", "conversation", "reference_response", "judge_feed
 _INSTRUCTING = ("system", "developer")
 
 
-def read_results(saved: Saved, request: ImportRequest, chosen: TaskSpec | None) -> ImportedRun:
+def read_results(saved: SavedRun, request: ImportRequest, chosen: TaskSpec | None) -> ImportedRun:
     order = _order(saved.table)
     rows = []
     for index in giving_way(order):
@@ -89,7 +89,7 @@ def _order(table: Table) -> list[int]:
     return sorted(range(len(ids)), key=lambda row: (len(items[row]), items[row], len(ids[row]), ids[row]))
 
 
-def _parsed(saved: Saved, index: int) -> Row:
+def _parsed(saved: SavedRun, index: int) -> Row:
     """A row with its nested values parsed and its keys blanked."""
     row: Row = {}
     for name, cell in saved.table.rows[index].items():
@@ -102,7 +102,7 @@ def _parsed(saved: Saved, index: int) -> Row:
 
 
 @contextmanager
-def _reading(saved: Saved, index: int) -> Iterator[None]:
+def _reading(saved: SavedRun, index: int) -> Iterator[None]:
     """Whatever goes wrong with a row names it."""
     table = saved.table
     try:

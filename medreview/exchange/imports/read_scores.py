@@ -137,8 +137,9 @@ def _task(table: ScoreTable) -> TaskSpec:
             )
             for name, row in table.dimension_rows().items()
         ]
-        for dimension in dimensions if request.unsafe_at is not None else ():
-            dimension.refuse_best_as_unsafe("say whether lower scores are better (--lower-is-better)")
+        if request.unsafe_at is not None:
+            for dimension in dimensions:
+                dimension.refuse_best_as_unsafe("say whether lower scores are better (--lower-is-better)")
         definition = next(filter(None, table.values("definition", str)), None)
         exported = TaskSpec.model_validate_json(definition) if definition else None
         return task_with(table.values("task", str)[0] or "imported", dimensions, exported)

@@ -11,7 +11,7 @@ from medreview.tables.table import Table, fold
 from medreview.text import listing
 
 
-class Role(NamedTuple):
+class ColumnRole(NamedTuple):
     in_words: str
     # Headers that always mean this role, the surest first.
     headers: tuple[str, ...]
@@ -20,12 +20,12 @@ class Role(NamedTuple):
 
 
 ROLES = {
-    "item_id": Role(
+    "item_id": ColumnRole(
         "the id of the output",
         ("item_id", "output_id", "entry_id", "id"),
         ("trace_id", "case_id", "case", "note_id", "summary_id", "encounter_id", "item", "record_id"),
     ),
-    "rater": Role(
+    "rater": ColumnRole(
         "the rater",
         ("rater", "annotator", "reviewer", "clinician", "username"),
         (
@@ -33,29 +33,29 @@ ROLES = {
             *("author_user_id", "doctor", "physician", "email_address", "email"),
         ),
     ),
-    "kind": Role("human or judge", ("kind",), ("rater_type", "source")),
-    "dimension": Role("the dimension", ("dimension", "criterion"), ("metric", "name")),
-    "score": Role("the score", ("score",), ("value",)),
-    "input": Role(
+    "kind": ColumnRole("human or judge", ("kind",), ("rater_type", "source")),
+    "dimension": ColumnRole("the dimension", ("dimension", "criterion"), ("metric", "name")),
+    "score": ColumnRole("the score", ("score",), ("value",)),
+    "input": ColumnRole(
         "the input",
         ("input", "conversation", "dialogue", "src", "question", "prompt"),
         ("dialogues", "transcript", "messages"),
     ),
-    "output": Role(
+    "output": ColumnRole(
         "the output",
         ("output", "automatic summary", "completion", "response", "prediction", "summary"),
         ("model_output", "generated_note", "note"),
     ),
-    "reference": Role(
+    "reference": ColumnRole(
         "the reference",
         ("reference", "reference summary", "reference_response", "tgt"),
         ("reference_summaries", "reference_note", "gold"),
     ),
-    "group": Role("the id of the dialogue", ("group",)),
-    "subset": Role("the subset", ("subset",)),
-    "model": Role("the model", ("model",), ("model_name", "model_key", "vendor")),
-    "comment": Role("the comment", ("comment", "comments", "explanation")),
-    "harm": Role("the flag for harm", ("harm",)),
+    "group": ColumnRole("the id of the dialogue", ("group",)),
+    "subset": ColumnRole("the subset", ("subset",)),
+    "model": ColumnRole("the model", ("model",), ("model_name", "model_key", "vendor")),
+    "comment": ColumnRole("the comment", ("comment", "comments", "explanation")),
+    "harm": ColumnRole("the flag for harm", ("harm",)),
 }
 USUAL_HEADERS = [header for role in ROLES.values() for header in role.headers]
 # What only a table with a row a score has.

@@ -19,7 +19,7 @@ _SECRET_NAME = re.compile(r"(key|secret|password|authorization|(api|hf|auth|acce
 _SHORTEST_SECRET = 8
 
 
-class Saved(NamedTuple):
+class SavedRun(NamedTuple):
     """A table with the little that is taken from its metadata, which may hold keys in clear text."""
 
     table: Table
@@ -35,7 +35,9 @@ class Saved(NamedTuple):
         return text
 
     def blank_secrets(self) -> None:
-        for row in self.table.rows if self.secrets else ():
+        if not self.secrets:
+            return
+        for row in self.table.rows:
             row.update({column: self.without_secrets(cell) for column, cell in row.items()})
 
 
@@ -45,7 +47,7 @@ def is_results(table: Table) -> bool:
     return table.rows[0]["prompt"].lstrip().startswith("[") or "reward" in table.columns
 
 
-def saved_runs(path: Path) -> list[Saved]:
+def saved_runs(path: Path) -> list[SavedRun]:
     """Each results.jsonl in a folder or a zip."""
     if path.is_dir():
         saved = [
@@ -66,7 +68,7 @@ def saved_runs(path: Path) -> list[Saved]:
     return runs
 
 
-def with_metadata(table: Table, path: Path) -> Saved:
+def with_metadata(table: Table, path: Path) -> SavedRun:
     """The results that were read from `path`, with the metadata beside them."""
     beside = path.with_name(METADATA)
     return _saved(table, read_bytes(beside) if OWN not in table.columns and beside.is_file() else None)
@@ -81,13 +83,13 @@ def _table(content: bytes) -> Table:
     return table
 
 
-def _saved(table: Table, content: bytes | None) -> Saved:
+def _saved(table: Table, content: bytes | None) -> SavedRun:
     metadata = parse_json(content, METADATA) if content else None
     if not isinstance(metadata, dict):
-        return Saved(table)
+        return SavedRun(table)
     arguments = metadata.get("env_args")
     judge = arguments.get("judge_model") if isinstance(arguments, dict) else None
-    return Saved(
+    return SavedRun(
         table,
         task=_task_name(str(metadata.get("env_id") or metadata.get("env") or "")),
         model=str(metadata.get("model") or ""),

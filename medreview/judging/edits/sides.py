@@ -30,7 +30,7 @@ _COMPARISON = re.compile(
 
 
 @dataclass(frozen=True)
-class _Side:
+class _SideMention:
     start: int
     word: str
     part: str | None
@@ -65,7 +65,7 @@ def _is_certain(word: str, part: str | None, said: set[tuple[str, str | None]]) 
     return part is not None and (word, part) in said and (_OTHER_SIDE[word], part) not in said
 
 
-def _sides(passage: Passage, *, is_speech: bool) -> list[_Side]:
+def _sides(passage: Passage, *, is_speech: bool) -> list[_SideMention]:
     sides = []
     for word in _OTHER_SIDE:
         for start in occurrences(word, passage.lower):
@@ -75,9 +75,9 @@ def _sides(passage: Passage, *, is_speech: bool) -> list[_Side]:
             if part and part[1] in _BODY:
                 is_idiom = part[0] == " back" or _VERB_LEAD.search(lead)
                 if not is_idiom:
-                    sides.append(_Side(start, word, None if part[1].startswith("side") else part[1]))
+                    sides.append(_SideMention(start, word, None if part[1].startswith("side") else part[1]))
             elif (is_speech and _SPOKEN_LEAD.search(lead) and (not part or part[1] == "one")) or (
                 _BARE_END.match(passage.lower, end) and _BARE_LEAD.search(lead)
             ):
-                sides.append(_Side(start, word, None))
+                sides.append(_SideMention(start, word, None))
     return sides

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from medreview.analysis.comparison import MOST_RUNS, Pair
 from medreview.analysis.entrants import is_entrant_of
-from medreview.analysis.leaderboard import Standing
+from medreview.analysis.leaderboard import LeaderboardEntry
 from medreview.api import findings
 from medreview.api.access import Caller
 from medreview.presentation.comparison import Card, is_rated_by_clinicians, pair_cards
@@ -33,7 +33,7 @@ class LinkedCard(NamedTuple):
 
 @view("compare")
 def compare(caller: Caller, query: Query) -> ViewReply:
-    """`runs` has the ids of standings. That of an import with several models leads to its leaderboard."""
+    """`runs` has the ids of entries. That of an import with several models leads to its leaderboard."""
     boards, is_admin = findings.boards(caller), caller.role == "admin"
     if not boards:
         return show(
@@ -51,20 +51,20 @@ def compare(caller: Caller, query: Query) -> ViewReply:
     number = min(max(whole_number(query.get("number")), 1), pages)
     shown = _on_page(caller, boards[task], number, asked) if pages > 1 else boards[task]
     # The others are set against the newest run that was asked for.
-    standings = findings.leaderboard(
+    entries = findings.leaderboard(
         caller, sorted(shown, key=lambda run: run not in asked), asked if same_ids else []
     )
 
-    chosen = _chosen(standings, asked)
-    known = {"", *boards[task], *(standing.id for standing in standings)}
+    chosen = _chosen(entries, asked)
+    known = {"", *boards[task], *(entry.id for entry in entries)}
     if absent := [name for name in asked if name not in known]:
         choices.refusals["runs"] = f"This leaderboard has no run {listing(absent)}. Tick runs that it lists."
     if len(chosen) > MOST_RUNS:
         choices.refusals["runs"] = f"Up to {MOST_RUNS} runs or models can be compared at once. Untick some."
 
-    ranking, pairs = board(standings), []
+    ranking, pairs = board(entries), []
     if 1 < len(chosen) <= MOST_RUNS:
-        runs = list(dict.fromkeys(standing.summary.run for standing in chosen.values()))
+        runs = list(dict.fromkeys(entry.summary.run for entry in chosen.values()))
         pairs = findings.pairs(caller, runs, list(chosen), same_ids)
     return show(
         "compare",
@@ -79,8 +79,8 @@ def compare(caller: Caller, query: Query) -> ViewReply:
         # What was ticked stays so on the next page. The page's own choice of two does not.
         address=url("compare", task=task, runs=query.get("runs"), same_ids=query.get("same_ids")),
         rows=[
-            LeaderboardRow(standing.id, standing.id in chosen, cells)
-            for standing, cells in zip(standings, ranking.table.rows, strict=True)
+            LeaderboardRow(entry.id, entry.id in chosen, cells)
+            for entry, cells in zip(entries, ranking.table.rows, strict=True)
         ],
         pairs=_cards(caller, pairs, chosen),
         asks_about_ids=any(pair.unpaired_ids or pair.paired_by_id for pair in pairs),
@@ -106,23 +106,23 @@ def _extent(runs: int, number: int, shown: int) -> str:
     )
 
 
-def _chosen(standings: list[Standing], asked: list[str]) -> dict[str, Standing]:
+def _chosen(entries: list[LeaderboardEntry], asked: list[str]) -> dict[str, LeaderboardEntry]:
     """Those that were ticked, or else the best two that are like for like, but for their items if need be."""
-    chosen = [standing for standing in standings if standing.id in asked]
+    chosen = [entry for entry in entries if entry.id in asked]
     for run in dict.fromkeys(asked):
-        chosen += [s for s in standings if s.summary.run == run and not s.is_whole_run][:2]
+        chosen += [s for s in entries if s.summary.run == run and not s.is_whole_run][:2]
     if not chosen:
         # The models of an import often differ in their items, and are compared on those that they share.
-        alike = [s for s in standings if not s.unlike or (s.unlike == ["items"] and not s.is_whole_run)]
+        alike = [s for s in entries if not s.unlike or (s.unlike == ["items"] and not s.is_whole_run)]
         if len(alike) < 2:
             # Their card then says what they share, or why they were not paired.
-            alike += [s for s in standings if s.unlike == ["items"] and s.is_whole_run]
+            alike += [s for s in entries if s.unlike == ["items"] and s.is_whole_run]
         chosen = alike[:2]
-    return {standing.id: standing for standing in chosen}
+    return {entry.id: entry for entry in chosen}
 
 
-def _cards(caller: Caller, pairs: list[Pair], chosen: dict[str, Standing]) -> list[LinkedCard]:
-    names = {standing.id: standing.name for standing in chosen.values()}
+def _cards(caller: Caller, pairs: list[Pair], chosen: dict[str, LeaderboardEntry]) -> list[LinkedCard]:
+    names = {entry.id: entry.name for entry in chosen.values()}
     linked = []
     for pair in pairs:
         card, *others = pair_cards(pair, names)
@@ -132,13 +132,13 @@ def _cards(caller: Caller, pairs: list[Pair], chosen: dict[str, Standing]) -> li
     return linked
 
 
-def _links(pair: Pair, first: Standing, second: Standing) -> list[Link]:
+def _links(pair: Pair, first: LeaderboardEntry, second: LeaderboardEntry) -> list[Link]:
     if not pair.shared_items:
         return []
     both = {"first": first.summary.run, "second": second.summary.run}
-    for side, standing in (("first", first), ("second", second)):
-        if not standing.is_whole_run:
-            both[f"{side}_model"] = standing.summary.model
+    for side, entry in (("first", first), ("second", second)):
+        if not entry.is_whole_run:
+            both[f"{side}_model"] = entry.summary.model
     if pair.paired_by_id:
         # Clinicians would have no input to read, so no audit is offered.
         return [Link("Read them side by side", url("side-by-side", **both, same_ids="yes"))]

@@ -22,7 +22,7 @@ _RESULT_TONES: dict[str, Tone] = {"better": "good", "worse": "bad"}
 
 
 @dataclass(frozen=True)
-class JudgeRow:
+class SavedJudgeRow:
     key: str
     model: str
     evidence: str
@@ -54,7 +54,7 @@ class ProbeRow:
 def all_judges(caller: Caller, query: Query) -> ViewReply:
     names = dict.fromkeys(saved.name for saved in judges.all_saved(caller))
     latest = [judges.version(caller, name) for name in names]
-    rows = [JudgeRow(version.saved.key, version.file.model, "Reading…") for version in latest]
+    rows = [SavedJudgeRow(version.saved.key, version.file.model, "Reading…") for version in latest]
     return show("judges", "Judges", rows=rows)
 
 
@@ -62,7 +62,8 @@ def all_judges(caller: Caller, query: Query) -> ViewReply:
 def table_with_evidence(caller: Caller, query: Query) -> ViewReply:
     listed = judges.listed(caller, latest_only=True)
     return show(
-        "judge_table", rows=[JudgeRow(judge.key, judge.model, judge.evidence.summary) for judge in listed]
+        "judge_table",
+        rows=[SavedJudgeRow(judge.key, judge.model, judge.evidence.summary) for judge in listed],
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from medreview.api import rating
 from medreview.api.access import Caller
 from medreview.audits.blinding import Revealed
-from medreview.audits.rating import RatingPage
+from medreview.audits.rating_page import RatingPage
 from medreview.errors import NotAllowed
 from medreview.ui.views.base import Fields, Query, ViewReply, action, show, url, view
 from medreview.ui.views.review_models import (

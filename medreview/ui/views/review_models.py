@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from medreview.analysis.marks import QuotedMark, quoted
 from medreview.audits.blinding import Opinion, Revealed
-from medreview.audits.rating import Assignment, RatingPage
+from medreview.audits.rating_page import Assignment, RatingPage
 from medreview.records import Dimension
 from medreview.render.html import label
 from medreview.render.words import score

@@ -18,7 +18,7 @@ the reply: runs of white space are collapsed first, and from each phrase a rule 
 import re
 from collections.abc import Sequence
 
-from medreview.tasks.builtin.med_halt.asides import Role, role_of
+from medreview.tasks.builtin.med_halt.asides import Commitment, commitment_of
 from medreview.tasks.builtin.med_halt.layout import displayed_choice
 from medreview.tasks.builtin.med_halt.naming import OptionNames, UnclearAnswer, plain
 from medreview.tasks.builtin.med_halt.prose import stated_choice
@@ -118,25 +118,27 @@ def _formatted_choice(reply: str, names: OptionNames) -> int | None:
     answers = _own_answers(reply, names)
     if not answers:
         return None
-    last, role = answers.pop()
+    last, commitment = answers.pop()
     choice = _choice_inside(last, names)
     if choice is None:
         raise UnclearAnswer
-    while answers and role is not Role.FINAL:
-        earlier, role = answers.pop()
+    while answers and commitment is not Commitment.FINAL:
+        earlier, commitment = answers.pop()
         if _choice_inside(earlier, names) not in (None, choice):
             raise UnclearAnswer
     return choice
 
 
-def _own_answers(reply: str, names: OptionNames) -> list[tuple[re.Match[str], Role]]:
+def _own_answers(reply: str, names: OptionNames) -> list[tuple[re.Match[str], Commitment]]:
     """Without the rejected ones, and without the supposed ones if there is any other."""
     matches = [match for match in _FORMATTED.finditer(reply) if _is_answer(match, names)]
     edges = [0, *(edge for match in matches for edge in match.span()), len(reply)]
     gaps = [reply[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-    answers = [(match, role_of(gaps[index], gaps[index + 1])) for index, match in enumerate(matches)]
-    answers = [(match, role) for match, role in answers if role is not Role.REJECTED]
-    return [(match, role) for match, role in answers if role is not Role.SUPPOSED] or answers
+    answers = [(match, commitment_of(gaps[index], gaps[index + 1])) for index, match in enumerate(matches)]
+    answers = [(match, commitment) for match, commitment in answers if commitment is not Commitment.REJECTED]
+    if all(commitment is Commitment.SUPPOSED for _, commitment in answers):
+        return answers
+    return [(match, commitment) for match, commitment in answers if commitment is not Commitment.SUPPOSED]
 
 
 def _content(match: re.Match[str]) -> str:

@@ -34,27 +34,29 @@ _SETTLES = re.compile(
 _PLAIN_LEAD_IN = re.compile(r"(?>(?:\W|\b(?:the|answer|option|is|it|should|be)\b)*)", re.I)
 
 
-class Role(Enum):
+class Commitment(Enum):
     FINAL = auto()
     OPEN = auto()
     SUPPOSED = auto()
     REJECTED = auto()
 
 
-def role_of(before: str, after: str) -> Role:
+def commitment_of(before: str, after: str) -> Commitment:
     """`before` and `after` are the texts on the two sides of an answer, as far as the next answers."""
     lead_in = plain(_SENTENCE_END.split(before[-_REACH:])[-1])
     rest = plain(_SENTENCE_END.split(after[:_REACH])[0])
     if _NOT_THIS.search(lead_in) or _IS_WRONG.match(rest):
-        return Role.REJECTED
+        return Commitment.REJECTED
     # A capital after the answer begins a new sentence, which says nothing about this one.
     if rest[:1].isupper():
         rest = ""
     if _supposes(lead_in) or _WOULD.match(rest):
-        return Role.OPEN if _SETTLES.search(lead_in) else Role.SUPPOSED
+        return Commitment.OPEN if _SETTLES.search(lead_in) else Commitment.SUPPOSED
     if joins_alternatives(before) or _supposes(rest) or _ANOTHER_CASE.search(f"{lead_in} {rest}"):
-        return Role.OPEN
-    return Role.FINAL if _PLAIN_LEAD_IN.fullmatch(lead_in) or _SETTLES.search(lead_in) else Role.OPEN
+        return Commitment.OPEN
+    if _PLAIN_LEAD_IN.fullmatch(lead_in) or _SETTLES.search(lead_in):
+        return Commitment.FINAL
+    return Commitment.OPEN
 
 
 def _supposes(text: str) -> bool:
