@@ -8,7 +8,7 @@ from medreview import interrupts
 from medreview.analysis.summary import Summary
 from medreview.api import results, runs
 from medreview.api.judges import key_variables
-from medreview.client.sessions import Session
+from medreview.client.sessions import AppHasGone, Session
 from medreview.errors import MedreviewError
 from medreview.jobs.progress import Progress
 from medreview.judging.judge_files import is_judge_file, read_judge_file
@@ -91,15 +91,22 @@ def follow(
 ) -> list[Summary]:
     """Wait for runs to end, showing those that have not. An interrupt stops all, and their work is kept."""
     active = run_ids
-    while active:
-        if interrupts.requested():
-            for run in active:
-                session(runs.stop, run)
-        states = {run: session(runs.progress, run, 0.25 / len(active)) for run in active}
-        under_way = {run: progress for run, progress in states.items() if progress}
-        show(under_way)
-        active = list(under_way)
-    return session(results.summaries, run_ids)
+    try:
+        while active:
+            if interrupts.requested():
+                for run in active:
+                    session(runs.stop, run)
+            states = {run: session(runs.progress, run, 0.25 / len(active)) for run in active}
+            under_way = {run: progress for run, progress in states.items() if progress}
+            show(under_way)
+            active = list(under_way)
+        return session(results.summaries, run_ids)
+    except AppHasGone as error:
+        # The same command again would begin another run, and pay for every call twice.
+        commands = " and ".join(f"`medreview resume {run}`" for run in active or run_ids)
+        raise MedreviewError(
+            f"The app that was making the calls has gone. What it stored is kept. Go on with {commands}."
+        ) from error
 
 
 def task_choice(

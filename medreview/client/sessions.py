@@ -39,6 +39,10 @@ _users: Counter[Path] = Counter()
 _opening = threading.Lock()
 
 
+class AppHasGone(MedreviewError):
+    """The app ended before it had answered."""
+
+
 class Session:
     def __init__(self, target: Workspace | Path, variables: dict[str, str]) -> None:
         """`target` is a workspace, or the file that says where the app listens."""
@@ -70,7 +74,7 @@ class Session:
                 connection.send_bytes(message)
                 reply = json.loads(_await_reply(connection))
         except _NO_ANSWER as error:
-            raise MedreviewError(
+            raise AppHasGone(
                 "The app that was carrying out this command has gone. Run the command again."
             ) from error
         if "interrupted" in reply:

@@ -29,7 +29,7 @@ _BODY_LIMIT = 2_000_000
 _OPEN = re.compile(r"/(health|sign-in|sign-out|invitation)")
 # The main page and what it loads. Gradio's `/config` and `/gradio_api/` describe and run the forms.
 _FOR_REVIEWERS = re.compile(
-    r"/(|view|act/\w+|theme\.css|favicon\.ico|manifest\.json|(assets|static|svelte)/.*)"
+    r"/(|view|warnings|act/\w+|theme\.css|favicon\.ico|manifest\.json|(assets|static|svelte)/.*)"
 )
 _UNCHANGING = re.compile(r"/(assets|static|svelte)/.*")
 # Gradio needs inline and evaluated scripts. Nothing may be fetched from, or sent to, another host.

@@ -16,9 +16,17 @@ def _read(*paths: str | Path) -> str:
 
 STYLE = _read(FIGURES, "app.css", "rating.css")
 SHELL_SCRIPT = _read(
-    "theme.js", "shell.js", "unsent.js", "texts.js", "similar.js", "panes.js", "marks.js", "rating.js"
+    "theme.js",
+    "warnings.js",
+    "shell.js",
+    "unsent.js",
+    "texts.js",
+    "similar.js",
+    "panes.js",
+    "marks.js",
+    "rating.js",
 )
-FORM_SCRIPT = _read("theme.js", "form.js")
+FORM_SCRIPT = _read("theme.js", "warnings.js", "form.js")
 NOTICE_SCRIPT = _read("notice.js")
 TASKS_SCRIPT = _read("tasks.js", "unsaved.js")
 UNSAVED_SCRIPT = _read("unsaved.js")

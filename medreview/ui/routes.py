@@ -33,6 +33,7 @@ from medreview.ui.views.base import (
     home_page,
     joined,
     render_header,
+    render_warnings,
 )
 
 log = logging.getLogger(__name__)
@@ -93,6 +94,10 @@ def _add_pages(routes: APIRouter, cookies: Cookies) -> None:
         if not caller.signed_in and not caller.browser:
             cookies.set(response, request)
         return response
+
+    @routes.get("/warnings")
+    def warnings(request: Request) -> Response:
+        return _answer(lambda: JSONResponse({"html": render_warnings(request.state.caller)}))
 
     @routes.post("/act/{name}")
     async def act(name: str, request: Request) -> Response:

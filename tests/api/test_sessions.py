@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from medreview.api import results
+from medreview.client.scripting import follow
 from medreview.client.sessions import answering, connect
 from medreview.errors import MedreviewError
 from tests.endpoint import error, ordinary
@@ -125,6 +126,8 @@ def test_only_the_apps_user_can_read_the_key_and_nothing_works_without_it(cli, h
             app.wait()
             with pytest.raises(MedreviewError, match="has gone"):
                 session(results.all_runs)
+            with pytest.raises(MedreviewError, match="Go on with `medreview resume r1`"):
+                follow(session, ["r1"])
     assert cli("runs").code == 0
     assert not door.exists()
 

@@ -5,6 +5,7 @@ const SLOW_REPLY = 2000;
 const FIRST_GLANCE = 1500;
 const desk = () => view.querySelector("[data-desk]");
 const isRating = () => desk()?.id === "rating";
+const isComplaining = () => !desk().querySelector("[data-problem]").hidden;
 const scales = () => [...view.querySelectorAll("fieldset[data-dimension]")];
 let shownAt, isEdited, busy, typed, typingTimer;
 
@@ -36,9 +37,10 @@ function fillForm(form) {
   setMarks(form.marks);
 }
 
-function complain(text) {
+function complain(text, tone = "bad") {
   const problem = desk().querySelector("[data-problem]");
   problem.textContent = text ?? "";
+  problem.className = `note ${tone}`;
   problem.hidden = !text;
   if (text) problem.parentElement.scrollIntoView({ block: "nearest" });
 }
@@ -248,6 +250,10 @@ async function deliverLeftovers() {
   const isOutOfDate = answered.some(({ key, isOutdated }) => key !== here || isOutdated);
   if (isQueue && shown.isConnected && !busy && isUnread && isOutOfDate) load();
 }
+
+element.addEventListener("can-save", () => {
+  if (isRating() && isComplaining()) complain("The app can save again. Press Save when you are ready.", "warn");
+});
 
 hooks.leaving = () => deliver().then(pauseDelivery);
 hooks.shown = () => {

@@ -31,6 +31,8 @@ async function ask(address, body, options = {}) {
   const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   try {
     const response = await fetch(address, { ...post, ...options });
+    // An action may have been refused for a cause that arose after the page was shown.
+    if (post && response.status === 400) checkWarnings();
     return { ...(await response.json()), status: response.status };
   } catch {
     return { error: "The app did not answer. Check your connection, then try again." };

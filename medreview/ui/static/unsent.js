@@ -73,9 +73,10 @@ async function sendRound() {
       break;
     }
     if (reply.error) {
-      // It stays in the browser, and is offered again after an edit or a reload.
+      // It stays in the browser, and is offered again after an edit, a reload or a pause in saving.
       refused.add(work);
-      if (isRating() && keyOf(work) === keyOf(place())) complain(reply.error);
+      // What a refused save has said matters more, so it stays.
+      if (isRating() && keyOf(work) === keyOf(place()) && !isComplaining()) complain(reply.error);
       continue;
     }
     forget(work);
@@ -103,6 +104,11 @@ withStorage((storage) => {
     if (Date.now() - work.at < KEPT_FOR) unsent.set(key, work);
     else storage.removeItem(key);
   }
+});
+
+element.addEventListener("can-save", () => {
+  for (const work of unsent.values()) refused.delete(work);
+  deliver();
 });
 
 // A rater who closes the tab may go on at another device, so the last keys are sent at once.

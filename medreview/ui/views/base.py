@@ -140,8 +140,17 @@ def render_header(caller: Caller, page: str) -> str:
         menu=_MENUS[caller.role or "reviewer"],
         current=_MENU_ENTRY.get(page, page),
         person=caller,
-        warnings=rating.warnings(caller),
+        **_warnings(caller),
     )
+
+
+def render_warnings(caller: Caller) -> str:
+    """That part of the header, which an open page keeps up to date."""
+    return render("warnings", **_warnings(caller))
+
+
+def _warnings(caller: Caller) -> dict[str, Any]:
+    return {"warnings": rating.warnings(caller), "can_save": caller.workspace.status == "ok"}
 
 
 def for_browser(error: MedreviewError, labels: Mapping[str, str] | None = None) -> str:

@@ -56,6 +56,8 @@ def one_run(caller: Caller, query: Query) -> ViewReply:
     progress = runs.progress(caller, run.id)
     if progress and progress.job.purpose == "run":
         return show("run_live", run.title, run=run, progress=progress)
+    if not progress and _runs_elsewhere(caller, run.id):
+        return show("run_elsewhere", run.title, run=run)
     detail, choices = results.detail(caller, run.id), Choices(query)
     run = detail.settings
     return show(
@@ -77,7 +79,14 @@ def one_run(caller: Caller, query: Query) -> ViewReply:
 @view("progress")
 def progress(caller: Caller, query: Query) -> ViewReply:
     live = runs.progress(caller, query.get("id", ""))
-    return show("progress", progress=live) if live else ViewReply()
+    if live:
+        return show("progress", progress=live)
+    return show("progress_elsewhere") if _runs_elsewhere(caller, query.get("id", "")) else ViewReply()
+
+
+def _runs_elsewhere(caller: Caller, run: str) -> bool:
+    """For a run that makes no calls here. Only an app that shares the durable folder can be making them."""
+    return caller.workspace.durability is not None and runs.settings(caller, run).status == "running"
 
 
 def _lead(run: Run) -> str:

@@ -66,9 +66,9 @@ def all_runs(caller: Caller, query: Query) -> ViewReply:
     )
     states = under_way | {summary.run: summary for summary in at_rest}
     rows = [_listed(run, states[run.id], side_jobs.get(run.id, [])) for run in shown]
-    is_live = any(row.progress for row in rows) or any(
-        job.status == "running" for run in shown for job in side_jobs.get(run.id, [])
-    )
+    is_live = any(
+        row.progress or run.status == "running" for run, row in zip(shown, rows, strict=True)
+    ) or any(job.status == "running" for run in shown for job in side_jobs.get(run.id, []))
     return show("runs", "Runs", rows=rows, is_live=is_live, number=number, pages=pages)
 
 
@@ -95,6 +95,8 @@ def _listed(run: Run, state: Progress | Summary, side_jobs: list[Job]) -> Listed
 
 
 def _next_step(run: Run, summary: Summary) -> Control:
+    if run.status == "running":  # In another app, so it cannot be stopped or resumed here.
+        return Link("Open", url("run", id=run.id))
     if not run.has_ended:
         return Link("Open to resume", url("run", id=run.id))
     if summary.ratings:
