@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from medreview.analysis.evidence import is_own_judge
+from medreview.analysis.evidence import is_own_judge, named_alike, with_names_of
 from medreview.records import Run
 from medreview.scoring.matrix import ScoreMatrix, codes, matrices_at, revisions_of
 from medreview.scoring.pairing import Dialogues, Match, match_items
@@ -40,6 +40,14 @@ class Entrant:
     @property
     def own_judges(self) -> list[str]:
         return [judge.name for judge in self.run.panel if is_own_judge(judge, self.run, self.model)]
+
+    def with_judges_named_as_in(self, other: Run) -> "Entrant":
+        run = named_alike([other, self.run])[1]
+        if run is self.run:
+            return self
+        whole = with_names_of(run, self.run_matrix)
+        own = whole if self.is_whole_run else with_names_of(run, self.matrix)
+        return replace(self, matrix=own, run_matrix=whole)
 
 
 def entrants_of(db: Database, runs: list[Run]) -> list[Entrant]:
@@ -89,9 +97,13 @@ class Side:
 
 
 class Pairing:
-    """The items that two models share. With `same_ids`, the user says that their runs' ids mean the same."""
+    """The items that two models share. With `same_ids`, the user says that their runs' ids mean the same.
+
+    A judge of both goes by the first's name for it.
+    """
 
     def __init__(self, db: Database, first: Entrant, second: Entrant, *, same_ids: bool = False) -> None:
+        second = second.with_judges_named_as_in(first.run)
         self.first, self.second = first, second
         self._items = _items_of(db, first), _items_of(db, second)
         certain, by_id = match_items(first.run, second.run, *self._items, same_ids=same_ids)

@@ -1,6 +1,6 @@
 """Judges' and clinicians' scores side by side, in the form that the statistics take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -181,9 +181,43 @@ def find_scope(db: Database, scope: str) -> tuple[Audit | None, list[Run]]:
     return audit, [run_queries.get_run(db, run) for run in (audit.runs if audit else [scope])]
 
 
+def named_alike(runs: list[Run]) -> list[Run]:
+    """The runs, with each recipe under the name that it has in the first of them that it scored.
+
+    Figures find a judge by its name, but one recipe can have several: `openai:gpt-5` in one run may be the
+    saved `strict@1` in the next. The result is for reading, and must not be stored.
+    """
+    names: dict[str, str] = {}
+    renamed = []
+    for run in runs:
+        taken = {names[judge.id] for judge in run.judges if judge.id in names}
+        judges: list[RunJudge] = []
+        for judge in run.judges:
+            name = names.setdefault(judge.id, _unused(judge.name, taken))
+            # Two recipes may have had one name, in different runs.
+            name = _unused(name, {other.name for other in judges})
+            judges.append(judge if name == judge.name else judge.but(name=name))
+        renamed.append(run if judges == run.judges else run.but(judges=judges))
+    return renamed
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += " (another)"
+    return name
+
+
+def with_names_of(run: Run, matrix: ScoreMatrix) -> ScoreMatrix:
+    """`run` is the matrix's own, from `named_alike`."""
+    return matrix if run is matrix.run else replace(matrix, run=run)
+
+
 def shared_judges(runs: list[Run], *, panel_only: bool = False) -> list[str]:
-    """The names of the judges that scored every run. Namesakes with different recipes are not one judge."""
-    first, *others = (run.panel if panel_only else run.judges for run in runs)
+    """The first run's names for the judges that scored every run.
+
+    One recipe is one judge, whatever each run calls it. Namesakes with different recipes are two.
+    """
+    first, *others = (run.panel if panel_only else run.judges for run in named_alike(runs))
     return [judge.name for judge in first if all(any(map(judge.is_same_as, judges)) for judges in others)]
 
 
@@ -200,6 +234,8 @@ def lessons_in(db: Database, runs: list[Run]) -> Lessons:
 
 def gather(db: Database, audit: Audit | None, runs: list[Run], subset: str | None = None) -> Evidence:
     matrices = [matrix_of(db, run) for run in runs]
+    runs = named_alike([matrix.run for matrix in matrices])
+    matrices = list(map(with_names_of, runs, matrices))
     kept = [matrix.status == "ok" for matrix in matrices]
     if audit:
         selection = select_for_audit(db, audit)

@@ -82,7 +82,7 @@ def showing(db: Database, judge_id: str, place: Run | Audit) -> Showing | None:
     """None where no rating counts for the judge."""
     assessed = agreement(db, place.id)
     (judge,) = db.find(RunJudge, run=_run_ids(place)[0], id=judge_id)
-    # An audit assesses only the judges that all its runs call by one name.
+    # An audit assesses only the judges that scored all of its runs.
     if judge.name not in assessed.judges:
         return None
     shown = _showing(assessed, judge.name, place)

@@ -29,7 +29,6 @@ from medreview.records import Improvement, Job, ModelSpec, Output, Run, RunJudge
 from medreview.store import score_queries
 from medreview.store.changes import Change
 from medreview.store.database import Database
-from medreview.text import joined
 
 
 @dataclass(frozen=True)
@@ -127,12 +126,6 @@ def preview(engine: Engine, registry: ProviderRegistry, scope: Scope, choices: l
     remarks = [
         f"{judge.spec.name} is on the panel already." for judge in judges if judge.recipe.id in on_panel
     ]
-    for judge in judges:
-        if len(names := {present.name for present in scope.judges if present.id == judge.recipe.id}) > 1:
-            remarks.append(
-                f"These runs call one judge {joined(sorted(names))}, so its results are shown for each run, "
-                "and not for the audit."
-            )
     return forecast(engine, judges, scope.backlogs(engine.db, judges, outputs)).but(remarks=remarks)
 
 

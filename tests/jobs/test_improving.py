@@ -8,11 +8,11 @@ from urllib.parse import parse_qsl
 import pytest
 
 import medreview
-from medreview.api import judges, runs, trials
+from medreview.api import findings, judges, runs, trials
 from medreview.errors import MedreviewError
 from medreview.jobs.attempt import ImproveRequest
 from medreview.models.providers import ModelChoice
-from medreview.records import DialogueSide, Improvement, Job, Judge, Output
+from medreview.records import DialogueSide, Improvement, Job, Judge, JudgeFile, Output
 from medreview.store.changes import put
 from medreview.ui.views import trial as trial_views
 from medreview.ui.views.probe import probe as probe_page
@@ -115,6 +115,33 @@ def test_namesakes_in_an_audits_runs_are_not_taken_for_one_judge(cli, admin, end
     rate_in_store(admin.db, audit, "rater-a", dict.fromkeys(order(admin.db, audit), 4))
     assert "judge-a is not the same judge" in cli("try", audit, "--judge", "judge-a").refusal
     assert [judge.name for judge in runs.settings(admin, pair[1]).judges] == ["judge-b", "judge-a"]
+
+
+def test_one_recipe_is_one_judge_whatever_each_run_calls_it(cli, admin, endpoint, make_run, ended):
+    baseline = "baseline:source-overlap"
+    first, second = make_run(20, judges=["judge-a", baseline]), make_run(20, "another", judges=[baseline])
+    judges.save(admin, JudgeFile(name="strict", model="judge-a", base_url=endpoint.url))
+    assert cli("judge", second, "--judge", "strict").code == 0
+    assert [judge.name for judge in runs.settings(admin, second).panel] == [baseline, "strict@1"]
+
+    gated = medreview.gate(second, against=first)
+    lead = reward(cli, second)["value"] - reward(cli, first)["value"]
+    assert gated.checks[0].figure.value == pytest.approx(lead)
+    assert "Not like for like" not in " ".join(gated.notes)
+    (pair,) = findings.compare(admin, [first, second]).pairs
+    assert (len(pair.judges), abs(pair.reward.difference.value)) == (2, pytest.approx(abs(lead)))
+
+    audit = new_audit(admin, first, second)
+    rate_in_store(admin.db, audit, "rater-a", dict.fromkeys(order(admin.db, audit), 4))
+    pooled = findings.agreement(admin, audit)
+    assert pooled.panel == ["judge-a", baseline]
+    assert pooled.dimensions["accuracy"].judges["judge-a"].mae.n == 40
+
+    fields = {"id": audit, "judge": "judge-a"}
+    trial_views.leave_panel(admin, fields)
+    assert [len(runs.settings(admin, run).panel) for run in (first, second)] == [1, 1]
+    trial_views.join_panel(admin, fields)
+    assert [len(ended(run).panel) for run in (first, second)] == [2, 2]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from medreview.analysis.evidence import named_alike
 from medreview.analysis.trial import Contender, TrialResult
 from medreview.api import runs, trials
 from medreview.api.access import Caller
@@ -10,7 +11,7 @@ from medreview.errors import MedreviewError
 from medreview.jobs.improving import repeated_tests
 from medreview.models.providers import ModelChoice
 from medreview.presentation import trial as shown
-from medreview.records import PANEL, Improvement, Run
+from medreview.records import PANEL, Improvement, Run, RunJudge
 from medreview.render.words import dollars
 from medreview.stats.thresholds import TESTS_BEFORE_WARNING
 from medreview.text import count, joined
@@ -102,9 +103,9 @@ def test_guidelines(caller: Caller, fields: Fields) -> ViewReply:
 def join_panel(caller: Caller, fields: Fields) -> ViewReply:
     name, result = fields["judge"], trials.result(caller, fields["id"])
     joined_so_far: list[str] = []
-    for run in (runs.settings(caller, run_id) for run_id in result.runs):
+    for run, judge in _in_each_run(caller, result, name):
         try:
-            _join(caller, run, name)
+            _join(caller, run, judge)
         except MedreviewError as error:
             if not joined_so_far:
                 raise
@@ -119,21 +120,29 @@ def join_panel(caller: Caller, fields: Fields) -> ViewReply:
 @action
 def leave_panel(caller: Caller, fields: Fields) -> ViewReply:
     name = fields["judge"]
-    for run_id in trials.result(caller, fields["id"]).runs:
-        runs.set_panel(
-            caller, run_id, [j.name for j in runs.settings(caller, run_id).panel if j.name != name]
-        )
+    for run, judge in _in_each_run(caller, trials.result(caller, fields["id"]), name):
+        runs.set_panel(caller, run.id, [member.name for member in run.panel if member != judge])
     return ViewReply(message=f"{name} is off the panel. Its judgments are kept.")
 
 
-def _join(caller: Caller, run: Run, name: str) -> None:
-    panel = [judge.name for judge in run.panel]
-    if name in panel:
+def _in_each_run(caller: Caller, result: TrialResult, name: str) -> list[tuple[Run, RunJudge]]:
+    """The judge that the result calls `name`, as each of its runs has it. They may call it otherwise."""
+    if name not in result.judges or name == PANEL:
+        raise MedreviewError(f"There is no judge {name} here. Reload the page.")
+    stored = [runs.settings(caller, run_id) for run_id in result.runs]
+    return [
+        (run, run.judges[[judge.name for judge in alike.judges].index(name)])
+        for run, alike in zip(stored, named_alike(stored), strict=True)
+    ]
+
+
+def _join(caller: Caller, run: Run, judge: RunJudge) -> None:
+    if judge.on_panel:
         return
-    if any(judge.name == name and judge.is_imported for judge in run.judges):
-        runs.set_panel(caller, run.id, [*panel, name])
+    if judge.is_imported:
+        runs.set_panel(caller, run.id, [member.name for member in (*run.panel, judge)])
     else:
-        runs.add_judges(caller, run.id, [ModelChoice(name=name, look_first="run's judges")])
+        runs.add_judges(caller, run.id, [ModelChoice(name=judge.name, look_first="run's judges")])
 
 
 def _latest_test(attempts: list[Improvement]) -> list[str]:
