@@ -88,8 +88,10 @@ def basis_of(agreement: Agreement) -> str:
 def _follow_up(dimension: str, result: DimensionAnswer, link: Linker) -> Cell | None:
     if link is None or result.next_step.kind not in ("rubric", "better judge"):
         return None
-    which = "clinicians" if result.next_step.kind == "rubric" else "largest"
-    return Cell("Read them", address=link(dimension=dimension, judge=result.next_step.judge, which=which))
+    which, text = "largest", "See the largest disagreements"
+    if result.next_step.kind == "rubric":
+        which, text = "clinicians", "See where clinicians differ most"
+    return Cell(text, address=link(dimension=dimension, judge=result.next_step.judge, which=which))
 
 
 def _cell(agreement: Agreement, dimension: str, choice: Choice, link: Linker) -> Cell:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import ceil
+from itertools import product
+from math import ceil, copysign, dist
 from typing import ClassVar, NamedTuple
 
 from medreview.records import Dimension, Figure
@@ -13,7 +14,9 @@ _LONGEST_FULL_SCALE = 11
 # The opacity of a heat map's cell that counts one rating among many, and of its fullest cell.
 _PALEST, _DEEPEST = 0.1, 0.52
 # A diagram's margins and labels, in its own units.
-_LEFT, _BOTTOM, _EDGE, _LABEL_HEIGHT, _LABEL_OFFSET = 48, 40, 14, 14, 44
+_LEFT, _BOTTOM, _EDGE, _LABEL_HEIGHT, _LETTER_WIDTH, _POINT_RADIUS = 48, 40, 14, 16, 8, 7
+# How far from its point a label may stand, across and up or down.
+_LABEL_STEPS = (0, 14, -14, 30, -30, 46, -46, 62, -62, 78, -78)
 _LONGEST_LABEL = 26
 
 
@@ -57,14 +60,45 @@ class Point(NamedTuple):
     stands_out: bool = False
 
 
-class Label(NamedTuple):
-    """A point's name, with a line up or down to the point."""
+class Box(NamedTuple):
+    """A rectangle of a diagram, by its middle."""
 
     x: float
     y: float
-    point_y: float
-    anchor: str
+    width: float
+    height: float
+
+    def overlaps(self, other: "Box") -> bool:
+        return (
+            abs(self.x - other.x) < (self.width + other.width) / 2
+            and abs(self.y - other.y) < (self.height + other.height) / 2
+        )
+
+
+class Label(NamedTuple):
+    """A point's name, with a line to the point."""
+
     text: str
+    box: Box
+    point: tuple[float, float]
+
+    @property
+    def line_end(self) -> tuple[float, float]:
+        """The place on the box that is nearest to the point."""
+        (x, y), box = self.point, self.box
+        return (
+            round(min(max(x, box.x - box.width / 2), box.x + box.width / 2), 1),
+            round(min(max(y, box.y - box.height / 2), box.y + box.height / 2), 1),
+        )
+
+    def clashes(self, others: Sequence[Box]) -> float:
+        """How many of these it covers. A line that crosses one counts for less."""
+        (x, y), (end_x, end_y) = self.point, self.line_end
+        line = [Box(x + (end_x - x) * step / 8, y + (end_y - y) * step / 8, 0, 0) for step in range(1, 9)]
+        covered = sum(self.box.overlaps(other) for other in others)
+        start = Box(x, y, 0, 0)
+        crossed = sum(any(map(other.overlaps, line)) for other in others if not other.overlaps(start))
+        return covered + crossed / 4
 
 
 @dataclass(frozen=True)
@@ -94,18 +128,29 @@ class Diagram:
 
     @property
     def labels(self) -> list[Label]:
-        """Each stands off its point, towards the middle, and moves down if another is in its way."""
-        placed: list[Label] = []
-        for point in sorted((point for point in self.points if point.label), key=lambda point: -point.y):
-            x, y = self.x(point.x), self.y(point.y)
-            text_y = y + _LABEL_OFFSET if y < self.HEIGHT / 2 else y - _LABEL_OFFSET
-            while any(abs(text_y - other.y) < _LABEL_HEIGHT for other in placed):
-                text_y += _LABEL_HEIGHT
-            text = (
-                point.label if len(point.label) <= _LONGEST_LABEL else f"{point.label[: _LONGEST_LABEL - 1]}…"
-            )
-            placed.append(Label(x, text_y, y, "end" if x > self.WIDTH * 0.55 else "start", text))
-        return placed
+        """Each takes the nearest place that is clear of the points and the other labels."""
+        taken = [Box(self.x(p.x), self.y(p.y), 2 * _POINT_RADIUS, 2 * _POINT_RADIUS) for p in self.points]
+        labels = []
+        for point in self.points:
+            if point.label:
+                label = min(self._places_for(point), key=lambda place: place.clashes(taken))
+                labels.append(label)
+                taken.append(label.box)
+        return labels
+
+    def _places_for(self, point: Point) -> list[Label]:
+        """Around the point and within the axes, the nearest first."""
+        text = point.label if len(point.label) <= _LONGEST_LABEL else f"{point.label[: _LONGEST_LABEL - 1]}…"
+        x, y, width = self.x(point.x), self.y(point.y), len(text) * _LETTER_WIDTH
+        places = []
+        for across, down in product(_LABEL_STEPS, repeat=2):
+            middle = x + across + (copysign(width / 2, across) if across else 0)
+            middle = min(max(middle, _LEFT + width / 2), self.WIDTH - width / 2)
+            if _LABEL_HEIGHT / 2 <= y + down <= self.HEIGHT - _BOTTOM - _LABEL_HEIGHT / 2:
+                places.append(
+                    Label(text, Box(round(middle, 1), round(y + down, 1), width, _LABEL_HEIGHT), (x, y))
+                )
+        return sorted(places, key=lambda place: dist(place.point, place.line_end))
 
     def x(self, value: float) -> float:
         return round(_LEFT + self._share(value) * (self.WIDTH - _LEFT - _EDGE), 1)

@@ -9,7 +9,7 @@ def test_the_baselines_blind_spots(url, make_run, open_tab):
     tab.click("Probe the judges")
     tab.sees("at no cost", "No text leaves this machine")
     tab.click("Start the probe")
-    tab.sees("baseline:source-overlap noticed only", "Misses most")
+    tab.sees("baseline:source-overlap noticed only", "Misses most", "Rate blind first")
 
     tab.page.get_by_role("row", name="Invented facts").first.get_by_role("link").click()
     expect(tab.page.locator("#examples ins").first).to_be_in_viewport()

@@ -2,19 +2,20 @@
 
 import html
 import re
+from itertools import combinations
 
 import pytest
 
 from medreview.api import audits, results, runs
 from medreview.exchange.exports.results import results as exported_results
-from medreview.records import Figure, Item, Labels, RatingForm
-from medreview.render.charts import Plot, PlotRow, heat_rows
+from medreview.records import Figure, Item, Labels, Output, RatingForm, output_id
+from medreview.render.charts import Box, Diagram, Plot, PlotRow, Point, heat_rows
 from medreview.store.changes import update
 from medreview.store.run_queries import get_run
 from medreview.tasks.catalogue import built_in
 from medreview.ui import routes  # noqa: F401  It registers the views.
 from medreview.ui.views.base import VIEWS
-from tests.rated import ACCURACY, Rater, new_audit, stored_run
+from tests.rated import ACCURACY, Rater, new_audit, rate_in_store, stored_run
 
 
 @pytest.fixture
@@ -142,6 +143,29 @@ def test_a_plot_keeps_its_dots_on_the_axis():
     assert [plot.place(value) for value in (-2, 0.25, 3)] == ["0.00%", "50.00%", "100.00%"]
     assert plot.ticks == [-0.5, 0, 0.5, 1]
     assert Plot([PlotRow("kappa", Figure())], 0, 1).ticks == []
+
+
+@pytest.mark.parametrize("corner", [1, 2.9, 4.7])
+def test_a_diagrams_labels_cover_no_point_and_no_other_label(corner):
+    points = [Point(corner + n / 10, corner + n % 2 / 10, f"a-provider:a-model-{n}", "") for n in range(4)]
+    diagram = Diagram("Clinicians", "Judge", 1, 5, points)
+    boxes = [label.box for label in diagram.labels]
+    dots = [Box(diagram.x(point.x), diagram.y(point.y), 10, 10) for point in points]
+    assert [label.text for label in diagram.labels] == [point.label for point in points]
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+    assert not any(box.overlaps(dot) for box in boxes for dot in dots)
+    assert all(box.width / 2 <= box.x <= Diagram.WIDTH - box.width / 2 for box in boxes)
+
+
+@pytest.mark.parametrize("has_texts", [True, False])
+def test_the_advice_links_to_outputs_only_where_there_are_texts_to_read(admin, read, has_texts):
+    run = stored_run(admin.db, 40, {"contrary": [5 - n % 5 for n in range(40)]})
+    audit, outputs = new_audit(admin, run), [output_id(run, n, 0) for n in range(40)]
+    for rater in ("rater-a", "rater-b"):
+        rate_in_store(admin.db, audit, rater, {output: 1 + n % 5 for n, output in enumerate(outputs)})
+    if not has_texts:
+        admin.db.write(update(Output, {"run": run}, text=""))
+    assert ("See the largest disagreements" in read("agreement", id=run)) == has_texts
 
 
 def test_a_long_scales_heat_map_has_only_the_points_that_were_used():

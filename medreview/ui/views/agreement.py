@@ -21,7 +21,7 @@ from medreview.records import PANEL, Dimension
 from medreview.render.charts import HeatRow, Plot, heat_rows
 from medreview.stats.thresholds import MIN_KAPPA_OUTPUTS
 from medreview.ui.views.base import Choices, Query, ViewReply, show, url, view, whole_number
-from medreview.ui.views.pieces import Button, Control, Link, primary_if
+from medreview.ui.views.pieces import Control, Link, primary_if, rate_button
 from medreview.ui.views.track_record import inherited_address
 
 # The range of the precision that can be asked for, in points of the scale.
@@ -151,7 +151,8 @@ def _add_answer(page: AgreementPage, assessed: Agreement) -> None:
     page.tabs = {name: page.link(dimension=name, judge=None) for name in assessed.dimensions}
     if assessed.judges:
         page.grid = answer_grid(assessed, page.link)
-        if not page.is_admin:
+        # A follow-up leads to outputs, which a viewer may not read, and an import may not have.
+        if not (page.is_admin and assessed.has_texts):
             page.grid = page.grid._replace(rows=[row._replace(follow_up=None) for row in page.grid.rows])
     else:
         page.question, page.sentences = "What clinicians found", [basis_of(assessed), *assessed.findings]
@@ -165,11 +166,12 @@ def _controls(assessed: Agreement) -> list[Control]:
     if not assessed.has_texts:
         return [Link("Import more ratings", url("import"), "primary")] if wants_ratings else []
     of_judges = _judge_controls(assessed, step)
+    if step == "recheck":
+        of_judges.append(Link("Launch the next model", url("launch"), "primary"))
     if scope not in assessed.runs:
         return [Link("Open the audit", url("audit", id=scope), primary_if(wants_ratings)), *of_judges]
-    rate = "Rate more" if assessed.ratings else "Rate blind first"
     return [
-        Button(rate, "rate_run", {"id": scope}, primary_if(step == "rate")),
+        rate_button(scope, is_rated=assessed.ratings > 0, is_primary=step == "rate"),
         Link("Set up an audit", url("new-audit", runs=scope), primary_if(step == "second clinician")),
         *(of_judges or [Link("Add judges", url("add-judges", id=scope))]),
     ]

@@ -70,5 +70,11 @@ def can_be_rated(run: Run, summary: Summary) -> bool:
     return run.has_ended and bool(summary.statuses.get("ok"))
 
 
+def rate_button(run: str, *, is_rated: bool, is_primary: bool) -> Button:
+    return Button(
+        "Rate more" if is_rated else "Rate blind first", "rate_run", {"id": run}, primary_if(is_primary)
+    )
+
+
 def launched_at(run: Run) -> str:
     return f"{run.created:%d %b %Y, %H:%M} UTC"

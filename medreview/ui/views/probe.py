@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from markupsafe import Markup
 
 from medreview.analysis.probes import ProbeResult, ShownEdit
-from medreview.api import judges, probes, providers, runs, trials
+from medreview.api import judges, probes, providers, results, runs, trials
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError
 from medreview.jobs.forecast import Forecast
@@ -29,7 +29,7 @@ from medreview.ui.views.base import (
     view,
     whole_number,
 )
-from medreview.ui.views.pieces import Button, Link, Tag
+from medreview.ui.views.pieces import Button, Control, Link, Tag, rate_button
 from medreview.ui.views.side_jobs import job_state, take_keys_and_cap
 
 _TICKED = "judge "
@@ -88,9 +88,11 @@ def probe(caller: Caller, query: Query) -> ViewReply:
     result = None if is_live else probes.result(caller, run.id)
     # After a first probe the form is shown only on request, since its forecast makes all of the copies.
     is_choosing = not is_live and (last is None or "choose" in query or _is_touched(query))
-    controls = [Link("Back to the run", url("run", id=run.id))]
+    controls: list[Control] = [Link("Back to the run", url("run", id=run.id))]
     if not is_live and not is_choosing:
         controls.insert(0, Link("Probe other judges, or more outputs", url("probe", id=run.id, choose=1)))
+        if job and not job.status:
+            controls.insert(0, _after_the_probe(caller, run))
 
     def link(**changes: object) -> str:
         return url("probe", id=run.id, **changes)
@@ -122,6 +124,13 @@ def start_probe(caller: Caller, fields: Fields) -> ViewReply:
 def strike_out(caller: Caller, fields: Fields) -> ViewReply:
     probes.strike_out(caller, fields["copy"], fields["struck_out"])
     return ViewReply()
+
+
+def _after_the_probe(caller: Caller, run: Run) -> Control:
+    """A probe shows what a judge misses. Only ratings show what it is fit for."""
+    if results.detail(caller, run.id).summary.ratings:
+        return Link("See agreement", url("agreement", id=run.id), "primary")
+    return rate_button(run.id, is_rated=False, is_primary=True)
 
 
 def _ticked(fields: Fields) -> list[str]:

@@ -12,13 +12,13 @@ from medreview.records import Run
 from medreview.text import count
 from medreview.ui.views.base import Choices, Query, ViewReply, show, url, view
 from medreview.ui.views.pieces import (
-    Button,
     Control,
     Link,
     Tag,
     can_be_rated,
     launched_at,
     primary_if,
+    rate_button,
     status_tag,
 )
 from medreview.ui.views.run_outputs import output_list
@@ -101,9 +101,8 @@ def _next_steps(detail: Detail) -> list[Control]:
     # The page has one primary button. On a run that failed, it is Resume.
     finished = run.status == "finished"
     trial_page = url("trial" if len(run.judges) > len(run.panel) else "try-judges", id=run.id)
-    rate = "Rate more" if is_rated else "Rate blind first"
     return [
-        Button(rate, "rate_run", {"id": run.id}, primary_if(finished and not is_rated)),
+        rate_button(run.id, is_rated=is_rated, is_primary=finished and not is_rated),
         Link("See agreement", url("agreement", id=run.id), primary_if(finished and is_rated)),
         Link("Probe the judges", url("probe", id=run.id)),
         Link("Set up an audit", url("new-audit", runs=run.id)),

@@ -16,6 +16,7 @@ from medreview.ui.views.pieces import (
     Tag,
     can_be_rated,
     launched_at,
+    rate_button,
     status_tag,
 )
 from medreview.ui.views.side_jobs import notice_of
@@ -102,5 +103,5 @@ def _next_step(run: Run, summary: Summary) -> Control:
     if summary.ratings:
         return Link("See agreement", url("agreement", id=run.id))
     if can_be_rated(run, summary):
-        return Button("Rate blind first", "rate_run", {"id": run.id}, "primary")
+        return rate_button(run.id, is_rated=False, is_primary=True)
     return Link("See what went wrong", url("run", id=run.id))
