@@ -74,7 +74,7 @@ def add_invitations(routes: APIRouter, cookies: Cookies) -> None:
             invitation = invitations.look_up(accounts, form.secret)
             if not form.accepting:
                 return _invitation_page(invitation, form)
-            # An admin may have been invited to rate too, and Review leads on to whatever waits for them.
+            # An admin may have been invited to rate too, and that page leads on to whatever waits for them.
             landing = "page=agreement" if invitation.role == "viewer" else "page=review"
             return _let_in(cookies, request, _accept(accounts, form), landing)
         except MedreviewError as error:

@@ -197,7 +197,7 @@ def test_unsent_work_waits_in_the_browser_for_its_rater_alone(network, admin, te
     network.is_cut = True
     tab.press("1", "2", "3", "c", *"kept", "Escape", "Enter")
     tab.sees("Not saved; your answers are still here")
-    tab.click("Review")
+    tab.click("Rate")
     tab.sees("The app did not answer")
     with pytest.raises(Error):
         tab.page.reload()

@@ -12,7 +12,7 @@ from medreview.api import rating
 from medreview.api.access import Caller
 from medreview.errors import IncompleteRubric, InvalidFields, MedreviewError
 from medreview.records import Record, Role
-from medreview.render.html import environment
+from medreview.render.html import environment, label
 
 Query = Mapping[str, str]
 Fields = Mapping[str, Any]
@@ -31,12 +31,14 @@ FORM_PAGES = (
     "import-judge",
 )
 
-# The first page of each is that role's home.
+# Each is in the order of the work, and its first page is that role's home.
 _MENUS: dict[Role, tuple[str, ...]] = {
-    "admin": ("launch", "runs", "review", "audits", "agreement", "judges", "compare", "import", "settings"),
+    "admin": ("launch", "import", "runs", "audits", "review", "agreement", "judges", "compare", "settings"),
     "reviewer": ("review",),
     "viewer": ("agreement", "compare"),
 }
+# Where an entry is not named after its page. Buttons and docs say "rate", so the menu does too.
+_MENU_TITLES = {"review": "Rate"}
 # The entry of the menu that is marked while a page without one is open.
 _MENU_ENTRY = {
     "tasks": "launch",
@@ -137,7 +139,7 @@ def render_header(caller: Caller, page: str) -> str:
     """The menu and the warnings, which are the same above views and forms."""
     return render(
         "header",
-        menu=_MENUS[caller.role or "reviewer"],
+        menu={name: _MENU_TITLES.get(name, label(name)) for name in _MENUS[caller.role or "reviewer"]},
         current=_MENU_ENTRY.get(page, page),
         person=caller,
         **_warnings(caller),

@@ -20,7 +20,7 @@ from medreview.ui.views.review_models import (
 @view("review")
 def review(caller: Caller, query: Query) -> ViewReply:
     if not caller.signed_in and (not caller.name or "rename" in query):
-        return show("review_name", "Review", name=caller.name, audit=query.get("id", ""))
+        return show("review_name", "Rate", name=caller.name, audit=query.get("id", ""))
     if audit := query.get("id"):
         return _rating_page(caller, rating.next_output(caller, audit, "hunt" in query))
     audits = rating.my_audits(caller)
@@ -109,4 +109,4 @@ def _rating_page(caller: Caller, page: RatingPage) -> ViewReply:
 
 
 def _show(caller: Caller, template: str, **context: object) -> ViewReply:
-    return show(template, "Review", person=caller, is_admin=caller.role == "admin", **context)
+    return show(template, "Rate", person=caller, is_admin=caller.role == "admin", **context)
