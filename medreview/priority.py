@@ -20,6 +20,10 @@ _changed = threading.Condition()
 _urgent_threads: set[int] = set()
 
 
+def is_urgent() -> bool:
+    return threading.get_ident() in _urgent_threads
+
+
 @contextmanager
 def urgent() -> Iterator[None]:
     with _changed:
@@ -32,12 +36,27 @@ def urgent() -> Iterator[None]:
             _changed.notify_all()
 
 
+@contextmanager
+def idle() -> Iterator[None]:
+    """A save that only waits for an upload needs no turn, so long work goes on meanwhile."""
+    thread, was_urgent = threading.get_ident(), is_urgent()
+    with _changed:
+        _urgent_threads.discard(thread)
+        _changed.notify_all()
+    try:
+        yield
+    finally:
+        if was_urgent:
+            with _changed:
+                _urgent_threads.add(thread)
+
+
 def giving_way(steps: Iterable[T]) -> Iterator[T]:
     """The same steps. Do not hold the database's lock meanwhile, since the saves need it."""
     stint_ends = time.monotonic() + _STINT
     for step in steps:
         yield step
-        if _urgent_threads and time.monotonic() > stint_ends and threading.get_ident() not in _urgent_threads:
+        if _urgent_threads and time.monotonic() > stint_ends and not is_urgent():
             with _changed:
                 _changed.wait_for(lambda: not _urgent_threads, _LONGEST_WAIT)
             stint_ends = time.monotonic() + _STINT

@@ -18,6 +18,8 @@ def test_a_rubric_is_completed_on_the_runs_page(url, admin, cli, open_tab, tmp_p
     tab.field("Question").fill("What share of the <facts> is left out?")
     tab.field("Better scores are").select_option("lower")
     tab.field("Unsafe at").fill("0.5")
+    expect(tab.field("Continuous")).to_be_checked()
+    tab.field("Continuous").uncheck()
     tab.click("Save the rubric")
     tab.sees("for fractions, make it continuous")
     tab.photograph("rubric-form")

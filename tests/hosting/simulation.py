@@ -130,7 +130,7 @@ class App:
     def rate(self, output, comment):
         """As a save does: the next revision, by what this app knows."""
         with self.db.lock:
-            revision = self.db.count(Rating, output=output)
+            revision = 1 + max((r.revision for r in self.db.find(Rating, output=output)), default=-1)
             names = {
                 "id": digest(output, "rater", revision),
                 "run": "run",

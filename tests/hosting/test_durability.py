@@ -20,6 +20,7 @@ from medreview.errors import MedreviewError
 from medreview.exchange.imports.request import ImportRequest
 from medreview.jobs.plan import Launch
 from medreview.models.providers import ModelChoice
+from medreview.priority import is_urgent, urgent
 from medreview.records import Draft, Judgment, Output, Provider, Rating, RatingForm
 from medreview.store.changes import insert
 from medreview.store.run_queries import find_runs
@@ -397,6 +398,17 @@ def test_saves_share_an_upload_and_drafts_wait_for_none(workspace, vault, monkey
             uploaded.set()
     assert all(saving.result() for saving in saves)
     assert len(vault.look().entries) - entries <= 3
+
+
+def test_long_work_does_not_give_way_to_a_save_that_waits_for_its_upload(workspace, monkeypatch):
+    folder, while_uploading = workspace.durability.folder, []
+    add_entry = folder.add_entry
+    monkeypatch.setattr(
+        folder, "add_entry", lambda writes: while_uploading.append(is_urgent()) or add_entry(writes)
+    )
+    with urgent():
+        save(workspace, "a")
+        assert (while_uploading, is_urgent()) == ([False], True)
 
 
 def test_a_space_without_a_folder_is_warned():

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from medreview.errors import MedreviewError
+from medreview.priority import idle
 from medreview.settings import Settings
 from medreview.store.database import Database
 from medreview.store.durable.folder import DurableFolder, Listing
@@ -227,7 +228,7 @@ class Durability:
 
     def _wait_for(self, ticket: int | None) -> None:
         try:
-            with self._noting_faults():
+            with self._noting_faults(), idle():
                 self._journal.send(ticket)
         except MedreviewError as error:
             raise MedreviewError(
