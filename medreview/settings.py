@@ -7,7 +7,7 @@ from platformdirs import user_data_path
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 PACKAGE = Path(__file__).parent
 # A wheel carries data/, app.py and the like inside the package; a checkout has them beside it.

@@ -66,7 +66,7 @@ def git_url(copy):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_package_starts_runs_the_sample_and_can_deploy(
+def test_an_installed_package_runs_and_probes_the_sample_and_can_deploy(
     copy, tmp_path, source, dead_url, request
 ):
     command = environment(tmp_path / "env", source(copy)) / "medreview"
@@ -78,6 +78,8 @@ def test_an_installed_package_starts_runs_the_sample_and_can_deploy(
     assert (run["status"], run["scored"]) == ("finished", 5)
     assert visitor.get("", follow_redirects=True).status_code == 200
     assert "5 of 5 outputs scored" in visitor.view("run", id=run["run"]).json()["html"]
+    (probed,) = json.loads(call(command, "probe", run["run"], "--json", cwd=tmp_path))["judges"].values()
+    assert probed["errors"]["invention"]["caught"]["n"] == 5
     plan = call(
         command,
         "deploy",
@@ -89,7 +91,7 @@ def test_an_installed_package_starts_runs_the_sample_and_can_deploy(
     assert "owner/space" in plan
 
 
-def test_a_copy_starts_as_a_space_would_and_takes_a_rating(copy, tmp_path, open_tab, request):
+def test_a_copy_starts_as_a_space_would_and_takes_a_rating_and_a_probe(copy, tmp_path, open_tab, request):
     gradio = f"gradio[oauth,mcp]=={SpaceCard((copy / 'README.md').read_text('utf-8')).data.sdk_version}"
     python = environment(tmp_path / "env", "-r", copy / "requirements.txt", gradio) / "python"
     app = App(tmp_path / "app.log", [python, "app.py"], copy)
@@ -103,3 +105,8 @@ def test_a_copy_starts_as_a_space_would_and_takes_a_rating(copy, tmp_path, open_
     tab.rate("2", "3", "4")
     tab.click("See agreement")
     tab.sees("1 rating of 1 output")
+    tab.click("Runs")
+    tab.click("baseline:sample")
+    tab.click("Probe the judges")
+    tab.click("Start the probe")
+    tab.sees("baseline:source-overlap noticed")

@@ -1,6 +1,7 @@
 """What any release stored opens whole in this one."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -36,6 +37,8 @@ def under_todays_names(released):
 def test_a_released_format_opens_whole_and_work_goes_on(version, source, tmp_path):
     old = tmp_path / "old"
     shutil.unpack_archive(RELEASED / f"{version}.zip", old)
+    for lease in old.glob("durable/saving-*"):  # The archive does not keep how long ago its app ended.
+        os.utime(lease, (0, 0))
     settings = Settings(
         home=old / "home" if source == "home" else tmp_path / "empty",
         durable_dir=old / "durable" if source == "durable folder" else None,
