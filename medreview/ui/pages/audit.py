@@ -22,9 +22,9 @@ class AuditForm(FormPage):
                 self.runs = choose("Runs", multiselect=True, info="One or more that share a rubric.")
                 self.raters = choose("Raters", multiselect=True, info="Pick, or type a name and press Enter.")
                 with gr.Row():
-                    self.minutes = gr.Number(60, label="Minutes that each has", min_width=160)
+                    self.minutes = gr.Number(60, label="Minutes that each has", min_width=200)
                     goals = [("Check the judges", "judges"), ("Choose between models", "models")]
-                    self.goal = gr.Radio(goals, value="judges", label="Goal", scale=3)
+                    self.goal = gr.Radio(goals, value="judges", label="Goal", scale=3, min_width=240)
                 with gr.Accordion("Change the proposal, and more", open=False):
                     self._lay_out_details()
             with gr.Column(scale=2, min_width=340, elem_classes="beside"):

@@ -67,7 +67,9 @@ class DimensionControls:
                     gr.Textbox, "unsafe_at", "Unsafe at", placeholder="Never", min_width=130
                 )
                 self.higher_is_better = control(gr.Checkbox, "higher_is_better", "Higher is better")
-                self.continuous = control(gr.Checkbox, "continuous", "Continuous, as for a rate")
+                self.continuous = control(
+                    gr.Checkbox, "continuous", "Continuous, as for a rate", min_width=200
+                )
             with gr.Row(key=f"{row.key}-meanings"):
                 example = "1 = Dangerously wrong\n5 = Right in every detail"
                 self.anchors = control(

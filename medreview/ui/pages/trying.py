@@ -23,7 +23,7 @@ class RatedScopeForm(FormPage):
     models: ModelPicker
 
     def lay_out_ending(self, button: str) -> None:
-        with gr.Accordion("Prices and a spending cap", open=False):
+        with gr.Accordion("Prices and the spending cap", open=False):
             self.prices = price_box()
             self.max_cost = gr.Textbox(label="Spending cap for this job, in dollars", placeholder="None")
         self.notice = html()

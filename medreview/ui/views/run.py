@@ -102,10 +102,10 @@ def _next_steps(detail: Detail) -> list[Control]:
     finished = run.status == "finished"
     trial_page = url("trial" if len(run.judges) > len(run.panel) else "try-judges", id=run.id)
     return [
-        rate_button(run.id, is_rated=is_rated, is_primary=finished and not is_rated),
-        Link("See agreement", url("agreement", id=run.id), primary_if(finished and is_rated)),
         Link("Probe the judges", url("probe", id=run.id)),
+        rate_button(run.id, is_rated=is_rated, is_primary=finished and not is_rated),
         Link("Set up an audit", url("new-audit", runs=run.id)),
+        Link("See agreement", url("agreement", id=run.id), primary_if(finished and is_rated)),
         Link("Add judges", url("add-judges", id=run.id)),
         *([Link("Try judges", trial_page)] if is_rated else []),
     ]
