@@ -1,25 +1,45 @@
 """Each page, empty and full: it opens, fits the window, and passes axe-core.
 
-With MEDREVIEW_TEST_SCREENSHOTS set to a folder, each is checked and photographed in every theme and width.
+With MEDREVIEW_TEST_SCREENSHOTS set to a folder, each is checked and photographed light and dark, at the
+widths of a phone, a tablet and a laptop.
 """
 
 import os
+from itertools import product
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 import medreview
+from medreview.api import admin as people
 from medreview.api import files, judges, probes, results, runs, trials
 from medreview.jobs.attempt import ImproveRequest
 from medreview.models.providers import ModelChoice
 from medreview.records import JudgeFile
-from medreview.ui.views.base import VIEWS
+from medreview.ui.views.base import FORM_PAGES, VIEWS
 from tests.pupils import LEARNER, SECRET, rated_sheet
 from tests.rated import Rater, new_audit
 
-LOOKS = [("dark", 768)]
-if os.environ.get("MEDREVIEW_TEST_SCREENSHOTS"):
-    LOOKS += [("light", 1280), ("dark", 1280), ("light", 768)]
+IS_PHOTOGRAPHED = bool(os.environ.get("MEDREVIEW_TEST_SCREENSHOTS"))
+# By its width, the height of a phone, a tablet and a laptop.
+HEIGHTS = {390: 844, 768: 1024, 1366: 768}
+LOOKS = list(product(("dark", "light"), HEIGHTS)) if IS_PHOTOGRAPHED else [("dark", 768)]
+
+AXE = Axe().axe_script
+HAS_THEME = """theme => document.body.classList.contains("dark") === (theme === "dark")
+  && document.getAnimations().every((motion) => !(motion instanceof CSSTransition))"""
+OPEN_FOLDS = """() => {
+  const folds = document.querySelectorAll("details:not([open])");
+  for (const fold of folds) fold.open = true;
+  return folds.length;
+}"""
+FIND_FAULTS = """async (isPart) => {
+  const rules = { "page-has-heading-one": { enabled: !isPart } };
+  const { violations } = await axe.run({ rules, resultTypes: ["violations"], preload: false });
+  const faults = violations.map(({ id, impact, nodes }) => `${impact} ${id}: ${nodes[0].html}`);
+  const { scrollWidth, clientWidth } = document.documentElement;
+  return scrollWidth > clientWidth ? [`it is ${scrollWidth} pixels wide`, ...faults] : faults;
+}"""
 
 # What shows that a page's Gradio form has been filled.
 FORMS = {
@@ -33,44 +53,53 @@ FORMS = {
     "try-judges": "baselines stand in",
     "improve": "baselines stand in",
 }
-EMPTY = [
-    "launch",
-    "runs",
-    "review",
-    "audits",
-    "agreement",
-    "compare",
-    "tasks",
-    "import",
-    "settings",
-    "restore",
-    "judges",
-    "import-judge",
-]
+# These are shown within another page, or in its dialog, and so have no main heading.
+PARTS = ("judge-table", "judge-record", "inherited", "output", "delete-run", "reread")
+# Views come before forms, here and below, since a view after a form costs a page load.
+EMPTY = ["runs", "review", "audits", "agreement", "compare", "settings", "judges"]
+EMPTY += ["launch", "tasks", "import", "restore", "import-judge"]
 
 
-def check(tab, name, theme, width):
-    """Gradio's own components are left out, since their markup is not ours to mend."""
-    tab.photograph(f"{name}-{theme}-{width}")
-    assert not tab.page.locator("#view > .note.bad, #form-heading .note.bad").all_inner_texts()
-    assert tab.page.evaluate("document.documentElement.scrollWidth") <= width, name
-    tab.page.evaluate("document.querySelectorAll('#view details').forEach((fold) => { fold.open = true })")
+def show_as(tab, theme, width):
+    """A loaded page follows both changes. The report is for print, and has no dark theme."""
+    tab.page.set_viewport_size({"width": width, "height": HEIGHTS[width]})
+    tab.page.emulate_media(color_scheme=theme)
+    tab.page.wait_for_function(HAS_THEME, arg=theme)
+
+
+def faults_of(tab, name, looks=LOOKS):
+    """What is wrong with the page on show, with its folds closed and then open."""
+    faults = tab.page.locator("#view > .note.bad, #form-heading .note.bad").all_inner_texts()
     if not tab.page.evaluate("'axe' in window"):
-        tab.page.evaluate(Axe().axe_script)
-    found = tab.page.evaluate("axe.run('.mr', {resultTypes: ['violations']}).then((all) => all.violations)")
-    serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
-    assert not [(name, fault["id"], node["html"]) for fault in serious for node in fault["nodes"][:3]]
+        tab.page.evaluate(AXE)
+    if IS_PHOTOGRAPHED:
+        for theme, width in looks:
+            show_as(tab, theme, width)
+            tab.photograph(f"{name}-{theme}-{width}")
+    has_folds = tab.page.evaluate(OPEN_FOLDS)
+    for theme, width in looks:
+        if IS_PHOTOGRAPHED:
+            show_as(tab, theme, width)
+        if has_folds:
+            tab.photograph(f"{name}-unfolded-{theme}-{width}")
+        faults += [f"{theme}, {width}: {fault}" for fault in tab.page.evaluate(FIND_FAULTS, name in PARTS)]
+    return [f"{name}, {fault}" for fault in faults]
 
 
-@pytest.mark.parametrize(("theme", "width"), LOOKS)
-def test_every_page(url, admin, workspace, endpoint, make_run, open_tab, tmp_path, theme, width):
-    tab = open_tab(url, color_scheme=theme, viewport={"width": width, "height": 900})
+@pytest.mark.timeout(3600 if IS_PHOTOGRAPHED else None)
+def test_every_page(url, admin, workspace, endpoint, make_run, open_tab, tmp_path):
+    theme, width = LOOKS[0]
+    tab = open_tab(url, "?page=runs", color_scheme=theme, viewport={"width": width, "height": HEIGHTS[width]})
+    faults = []
+
+    def check(name, looks=LOOKS):
+        faults.extend(faults_of(tab, name, looks))
 
     def visit(page, query="", name=None):
         tab.go(f"?page={page}&{query}")
         if page in FORMS:
             tab.sees(FORMS[page])
-        check(tab, name or page, theme, width)
+        check(name or page)
         return page
 
     seen = {visit(page, name=f"empty-{page}") for page in EMPTY}
@@ -118,7 +147,7 @@ def test_every_page(url, admin, workspace, endpoint, make_run, open_tab, tmp_pat
         "inherited": f"id={first}",
         "side-by-side": f"first={first}&second={second}",
     }
-    seen |= {visit(page, query) for page, query in full.items()}
+    seen |= {visit(page, query) for page, query in full.items() if page not in FORM_PAGES}
 
     tab.page.request.post(f"{url}act/give_name", data={"name": "rater-a"})
     seen.add(visit("my-ratings", f"id={audit}"))
@@ -126,10 +155,19 @@ def test_every_page(url, admin, workspace, endpoint, make_run, open_tab, tmp_pat
     visit("review", "all=1", "review-list")
     visit("review", f"id={new_audit(admin, make_run(3, 'baseline:sample'), show_judges=True)}", "rating")
     tab.rate("2", "4", "5")
-    check(tab, "revealed", theme, width)
+    check("revealed")
+    seen |= {visit(page, query) for page, query in full.items() if page in FORM_PAGES}
     assert VIEWS.keys() - seen == {"progress"}
 
     files.write_report(admin, audit, tmp_path / "report.html", True, True)
+    people.add_person(admin, "lead", "admin")
+    tab.page.goto(people.invite(admin, "rater-c", "reviewer", url=url).link)
+    tab.sees("Welcome, rater-c")
+    check("invitation")
+    tab.load("sign-in")
+    check("sign-in")
+
     tab.page.goto("about:blank")
     tab.page.set_content((tmp_path / "report.html").read_text("utf-8"))
-    check(tab, "report", theme, width)
+    check("report", [("light", width) for theme, width in LOOKS if theme == "dark"])
+    assert not faults, "\n".join(faults)
