@@ -26,6 +26,8 @@ class FilePreview(Record):
     rows: int
     columns: list[str]
     first_rows: list[list[str]]
+    # The files' columns differ, so each is read by its own headers and there is no guess below.
+    shapes_differ: bool = False
     # Columns and paths into them, from which the user chooses.
     offered: list[str] = []
     roles: dict[str, str] = {}
@@ -45,9 +47,8 @@ def first_look(files: Sequence[SavedRun], request: ImportRequest) -> FilePreview
             for row in first.table.rows[:_SHOWN_ROWS]
         ],
     )
-    # Files of several shapes are each read by their own headers, so no one guess fits them.
     if len({frozenset(map(fold, saved.table.columns)) for saved in files}) > 1:
-        return shown.but(offered=first.table.columns)
+        return shown.but(offered=first.table.columns, shapes_differ=True)
     table = one_table([saved.table for saved in files], request, [])
     outline = outline_of(table, request)
     if shown.is_results:

@@ -44,6 +44,8 @@ class ImportForm(FormPage):
             height=160,
         )
         self.glance = html()
+        # Not folded away: outputs that get the wrong rubric must be imported again.
+        self.task = choose("Rubric", "", info="Judges and clinicians score on it.", visible=False)
         with gr.Accordion("What each column is", visible=False) as self.picker:
             self._lay_out_picker()
         with gr.Accordion("Tidy the table", open=False, visible=False) as self.tidying:
@@ -112,7 +114,6 @@ class ImportForm(FormPage):
 
     def _lay_out_settings(self) -> None:
         with gr.Row():
-            self.task = choose("Rubric", "", info="Judges added later use it too.")
             self.scale = gr.Textbox(label="Scale", placeholder="1-5", info="Where the rubric is the file's.")
             self.unsafe_at = gr.Textbox(
                 label="Unsafe at", placeholder="Never", info="This score, or a worse one, is unsafe."
@@ -163,6 +164,7 @@ class ImportForm(FormPage):
         """Forget all that was said of the last file, even if the new one cannot be read."""
         blank = self._blank_settings()
         updates = blank | {
+            self.task: gr.update(visible=bool(form[self.upload]), value=""),
             self.picker: gr.update(visible=False),
             self.tidying: gr.update(visible=bool(form[self.upload]), open=False),
             self.settings: gr.update(visible=bool(form[self.upload])),
@@ -177,7 +179,7 @@ class ImportForm(FormPage):
         choices = [("None", ""), *((column, column) for column in glance.offered)]
         updates: Updates = {
             self.glance: render("import_glance", glance=glance),
-            self.picker: gr.update(visible=True, open=not glance.is_results),
+            self.picker: gr.update(visible=True, open=not (glance.is_results or glance.shapes_differ)),
         }
         updates[self.clinician_scores] = gr.update(choices=glance.offered, value=glance.clinician_scores)
         updates[self.judge_scores] = gr.update(choices=glance.offered, value=glance.judge_scores)
