@@ -65,15 +65,18 @@ def find_judges(
 
 
 def place(named: list[NamedJudge], task: TaskSpec, present: Sequence[RunJudge] = ()) -> list[ChosenJudge]:
-    """Give each judge the name that it has among those present, or else one of its own."""
+    """Give each judge the first name that it has among those present, or else one of its own."""
     placed: list[ChosenJudge] = []
-    specs = {judge.id: judge.spec for judge in present}
+    specs: dict[str, ModelSpec] = {}
+    for member in present:
+        specs.setdefault(member.id, member.spec)
     for model, file, recipe in named:
         judge = ChosenJudge(model, recipe, file) if file and recipe else _model_alone(model, task, specs)
         _check_examples(judge, task)
         if any(other.recipe.id == judge.recipe.id for other in placed):
             raise already_a_judge(judge.spec.name, specs[judge.recipe.id].name)
-        prices = (other.price for other in specs.values() if _is_same_model(other, judge.spec))
+        others = [*specs.values(), *(member.spec for member in present)]
+        prices = (other.price for other in others if _is_same_model(other, judge.spec))
         judge = judge.but(price=judge.spec.price or next(filter(None, prices), None))
         if known := specs.get(judge.recipe.id):
             judge = judge.but(name=known.name)

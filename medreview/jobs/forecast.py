@@ -33,6 +33,20 @@ class Forecast(Record):
         is_unknown = calls and spec.kind == "endpoint" and spec.name not in self.unpriced
         return added.but(unpriced=[*self.unpriced, spec.name]) if is_unknown else added
 
+    def plus(self, other: "Forecast") -> "Forecast":
+        hosts = {
+            host: list(dict.fromkeys([*self.hosts.get(host, []), *other.hosts.get(host, [])]))
+            for host in self.hosts | other.hosts
+        }
+        return Forecast(
+            calls=self.calls + other.calls,
+            tokens=self.tokens + other.tokens,
+            cost=self.cost + other.cost,
+            unpriced=list(dict.fromkeys([*self.unpriced, *other.unpriced])),
+            hosts=hosts,
+            remarks=[*self.remarks, *other.remarks],
+        )
+
     @property
     def sentences(self) -> list[str]:
         if not self.calls:

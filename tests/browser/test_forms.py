@@ -29,6 +29,7 @@ def test_import_forgets_the_last_file(url, admin, open_tab, tmp_path):
     tab = open_tab(url, "?page=import")
 
     def describe():
+        tab.pick("Rubric", "clinical_note")
         tab.field("drawn at random").check()
         tab.click("More settings")
         tab.field("Name of the run").fill("The first")
@@ -36,6 +37,8 @@ def test_import_forgets_the_last_file(url, admin, open_tab, tmp_path):
 
     def is_blank():
         tab.sees("Ready to import")
+        rubric = tab.page.get_by_label("Rubric", exact=True)
+        expect(rubric).to_have_value("The file's dimensions, or else med_dialog")
         expect(tab.field("drawn at random")).not_to_be_checked()
         expect(tab.field("Name of the run")).to_have_value("")
         expect(tab.field("Model that wrote")).to_have_value("")
@@ -180,23 +183,28 @@ def test_launch_corrects_an_address_connects_azure_and_names_its_fields(url, adm
 
 
 def test_add_judges_lifts_a_spending_cap(url, admin, endpoint, make_run, open_tab):
-    run = make_run(judges=["baseline:source-overlap"])
+    run, other = (make_run(judges=["baseline:source-overlap"]) for _ in range(2))
     admin.db.write(update(Job, {"run": run}, max_cost=1.5))
     providers.add(admin, "ward", endpoint.url)
     judges.save(admin, JudgeFile(name="strict", model="ward:judge-b", guidelines=["Be strict."]))
     tab = open_tab(url, f"?page=add-judges&id={run}&judge=strict@1")
     tab.sees("strict@1", "5 calls")
-    expect(tab.field("Spending cap for the run")).to_have_value("1.5")
+    expect(tab.field("Spending cap for each run")).to_have_value("1.5")
     expect(tab.page.get_by_label("Textbox")).to_have_count(0)
     tab.pick("Judges", "ward:judge-a")
     tab.sees("10 calls")
     tab.field("Prices").fill("strict@1 = 1/2")
+    tab.field("Prices").blur()
+    tab.sees("not known without a price for ward:judge-a.")
+    tab.pick("Other runs to score", f"writer on med_dialog ({other})")
+    tab.sees("20 calls")
     press(tab, "Add the judges")
     refused(tab, "go without the cap")
-    tab.field("Spending cap for the run").fill("")
+    tab.field("Spending cap for each run").fill("")
     press(tab, "Add the judges")
     tab.page.wait_for_url("**page=run*")
     stored = runs.settings(admin, run)
     assert stored.job.max_cost is None
     priced = {judge.name: bool(judge.spec.price) for judge in stored.judges[1:]}
     assert priced == {"strict@1": True, "ward:judge-a": False}
+    assert [judge.name for judge in runs.settings(admin, other).panel[1:]] == list(priced)

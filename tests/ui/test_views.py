@@ -52,6 +52,11 @@ def test_the_list_leads_to_what_can_be_done(admin, read, status, outputs, step):
     assert read("runs").endswith(step)
 
 
+def test_a_run_without_judges_leads_to_adding_them(admin, read):
+    stored_run(admin.db, 2, {})
+    assert read("runs").endswith("Add judges")
+
+
 @pytest.mark.parametrize(
     ("search", "numbers"),
     [

@@ -70,6 +70,11 @@ def can_be_rated(run: Run, summary: Summary) -> bool:
     return run.has_ended and bool(summary.statuses.get("ok"))
 
 
+def lacks_judges(run: Run) -> bool:
+    """Nothing gives it a reward yet, as after an import of outputs."""
+    return not run.judges and not run.task.grader
+
+
 def rate_button(run: str, *, is_rated: bool, is_primary: bool) -> Button:
     return Button(
         "Rate more" if is_rated else "Rate blind first", "rate_run", {"id": run}, primary_if(is_primary)

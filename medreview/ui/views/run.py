@@ -16,6 +16,7 @@ from medreview.ui.views.pieces import (
     Link,
     Tag,
     can_be_rated,
+    lacks_judges,
     launched_at,
     primary_if,
     rate_button,
@@ -100,13 +101,14 @@ def _next_steps(detail: Detail) -> list[Control]:
         return []
     # The page has one primary button. On a run that failed, it is Resume.
     finished = run.status == "finished"
+    judges_first = finished and not is_rated and lacks_judges(run)
     trial_page = url("trial" if len(run.judges) > len(run.panel) else "try-judges", id=run.id)
     return [
         Link("Probe the judges", url("probe", id=run.id)),
-        rate_button(run.id, is_rated=is_rated, is_primary=finished and not is_rated),
+        rate_button(run.id, is_rated=is_rated, is_primary=finished and not is_rated and not judges_first),
         Link("Set up an audit", url("new-audit", runs=run.id)),
         Link("See agreement", url("agreement", id=run.id), primary_if(finished and is_rated)),
-        Link("Add judges", url("add-judges", id=run.id)),
+        Link("Add judges", url("add-judges", id=run.id), primary_if(judges_first)),
         *([Link("Try judges", trial_page)] if is_rated else []),
     ]
 

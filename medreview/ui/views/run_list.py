@@ -15,6 +15,7 @@ from medreview.ui.views.pieces import (
     Link,
     Tag,
     can_be_rated,
+    lacks_judges,
     launched_at,
     rate_button,
     status_tag,
@@ -102,6 +103,8 @@ def _next_step(run: Run, summary: Summary) -> Control:
         return Link("Open to resume", url("run", id=run.id))
     if summary.ratings:
         return Link("See agreement", url("agreement", id=run.id))
+    if can_be_rated(run, summary) and lacks_judges(run):
+        return Link("Add judges", url("add-judges", id=run.id), "primary")
     if can_be_rated(run, summary):
         return rate_button(run.id, is_rated=False, is_primary=True)
     return Link("See what went wrong", url("run", id=run.id))
