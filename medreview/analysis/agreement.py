@@ -67,13 +67,18 @@ def agreement(
     audit, evidence = evidence_of(db, scope, subset)
     runs, ratings, sample = evidence.runs, evidence.ratings, evidence.sample
     scorers, costs = _scorers(evidence.judge_names, evidence.panel_names), costs_of(db, evidence)
+    has_texts = bool(evidence.column("lengths").any())
     dimensions, as_scored = {}, []
     for dimension in runs[0].task.rubric.dimensions:
         scores = evidence.scores(dimension)
         scores = replace(scores, raters=list(map(alias, scores.raters)))
         as_scored.append(scores.dimension)
         dimensions[dimension.name] = answer(
-            scores.dimension, _assess(pickle.dumps(scores), half_width), scorers, costs
+            scores.dimension,
+            _assess(pickle.dumps(scores), half_width),
+            scorers,
+            costs,
+            is_used_up=has_texts and scores.is_all_rated,
         )
     return Agreement(
         scope=audit.id if audit else runs[0].id,
@@ -90,7 +95,7 @@ def agreement(
         sample=None if sample is None else int(sample.sum()),
         hunted=len(evidence.set_apart),
         blind=all(rating.blind for rating in ratings),
-        has_texts=bool(evidence.column("lengths").any()),
+        has_texts=has_texts,
         teachable=[
             judge.name for judge in runs[0].judges if judge.can_be_called and judge.spec.kind != "baseline"
         ],

@@ -30,7 +30,14 @@ PURPOSES: dict[UseName, str] = {
 }
 # The most pressing first.
 StepKind = Literal[
-    "rubric", "add judges", "rate", "second clinician", "missing scores", "better judge", "recheck"
+    "rubric",
+    "add judges",
+    "rate",
+    "second clinician",
+    "missing scores",
+    "better judge",
+    "more items",
+    "recheck",
 ]
 # More ratings are proposed only up to this multiple of those so far. Beyond it, a better judge is cheaper.
 _WORTH_RATING = 3
@@ -73,13 +80,23 @@ class DimensionAnswer(Assessment):
 
 
 def answer(
-    dimension: Dimension, result: Assessment, scorers: list[str], costs: Mapping[str, float]
+    dimension: Dimension,
+    result: Assessment,
+    scorers: list[str],
+    costs: Mapping[str, float],
+    *,
+    is_used_up: bool = False,
 ) -> DimensionAnswer:
-    """`scorers` are the judges, and the panel if it is more than one. `costs` are dollars for an output."""
+    """`scorers` are the judges, and the panel if it is more than one. `costs` are dollars for an output.
+
+    `is_used_up` says that every output that could be rated here has a rating.
+    """
     scorers = [*scorers, TUNED] if result.tuned else scorers
     candidates = _candidates(result, scorers)
     best = {use: _choose(result, candidates, use, costs) for use in PURPOSES}
     step = _next_step(result, candidates, best)
+    if step.kind == "rate" and is_used_up:
+        step = NextStep(kind="more items", text=f"run more items, as all of these are rated, and {step.text}")
     sentences = [*_findings(dimension, result, best)[:2], f"Next: {step.text}."]
     return DimensionAnswer(
         **dict(result),

@@ -141,6 +141,15 @@ def test_the_figures_are_computed_again_only_when_a_score_changes(admin, monkeyp
     assert findings.agreement(admin, run).dimensions["accuracy"].ratings == 4
 
 
+def test_nobody_is_sent_to_rate_more_once_all_is_rated(admin):
+    run = stored_run(admin.db, 8, {"judge-a": [1, 2, 3, 4, 5, 4, 2, 2]})
+    rater = Rater.named(admin.workspace, new_audit(admin, run))
+    rater.rate(7, score=lambda number: number % 5 + 1)
+    assert findings.agreement(admin, run).dimensions["accuracy"].next_step.kind == "rate"
+    rater.rate(1)
+    assert "Next: run more items, as all of these are rated, and" in above_the_fold(admin, run)
+
+
 def test_harm_that_was_flagged_with_a_skip_is_not_lost_from_sight(admin):
     run = stored_run(admin.db, 3)
     audit = new_audit(admin, run)
