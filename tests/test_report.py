@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 
 from medreview.api import files, findings, runs
-from medreview.records import Dimension
+from medreview.records import Dimension, output_id
 from medreview.render.words import number
 from tests.endpoint import error
 from tests.rated import Rater, new_audit, order, rate_in_store, stored_run
@@ -55,6 +55,28 @@ def test_texts_and_names_are_left_out_unless_asked_for(admin, report):
     named, quoted = report(audit, names=True).source, report(audit, texts=True).source
     assert ("rater-a" in named, bool(re.search(texts, named))) == (True, False)
     assert ("rater-a" in quoted, "Wrong drug" in quoted, "Dialogue " in quoted) == (False, True, True)
+
+
+@pytest.mark.parametrize(
+    ("shifts", "words"),
+    [
+        ((0, 2, 1), "Clinicians rate model-1 clearly better than each of the other models on accuracy."),
+        ((0, 2, 2), "Clinicians' ratings do not show one model to be ahead of the rest."),
+    ],
+)
+def test_the_first_page_says_which_model_clinicians_prefer(admin, report, shifts, words):
+    scores = [[1 + (item * (n + 1)) % 7 % 3 + shift for item in range(35)] for n, shift in enumerate(shifts)]
+    three = [stored_run(admin.db, 35, {"a": given}, model=f"model-{n}") for n, given in enumerate(scores)]
+    audit = new_audit(admin, *three)
+    given = {
+        output_id(run, item, 0): score
+        for run, its in zip(three, scores, strict=True)
+        for item, score in enumerate(its)
+    }
+    rate_in_store(admin.db, audit, "rater-a", given)
+    first_page, _, rest = report(audit).text.partition("As scored without clinicians")
+    assert words in first_page
+    assert "model-1 against model-0" in rest
 
 
 def test_it_needs_no_other_file_and_hostile_text_stays_text(admin, report):

@@ -11,6 +11,7 @@ from math import ceil
 from medreview.analysis.comparison import MOST_PAIRED, MOST_RUNS, Comparison, Differences, Pair
 from medreview.analysis.likeness import pairing_cautions
 from medreview.presentation.sections import Cell, Grid
+from medreview.records import dimension_key
 from medreview.render.charts import Plot, PlotRow
 from medreview.render.html import label
 from medreview.render.words import estimate, interval, p_value
@@ -87,6 +88,31 @@ def pair_cards(pair: Pair, names: dict[str, str]) -> list[Card]:
     if not rest.judges:
         return [card, Card(title, ["No other judge scored both. Add one to each."])]
     return [card, Card(title, [_reward_finding(rest, first, second)], table=_table(rest))]
+
+
+def clinicians_choice(comparison: Comparison) -> str | None:
+    """Which model is clearly ahead of every other on some dimension, and clearly behind none on any.
+
+    None where no difference by clinicians could be tested.
+    """
+    pairs = comparison.pairs
+    if all(cell.clinicians.p is None for pair in pairs for cell in pair.dimensions.values()):
+        return None
+    for entry in comparison.leaderboard:
+        sides = [(pair, 1) for pair in pairs if pair.first == entry.id]
+        sides += [(pair, -1) for pair in pairs if pair.second == entry.id]
+        if any(_clear_leads(pair, -sign) for pair, sign in sides):
+            continue
+        leads = [{dimension_key(name) for name in _clear_leads(pair, sign)} for pair, sign in sides]
+        ahead = [
+            name for name in entry.summary.dimensions if all(dimension_key(name) in keys for keys in leads)
+        ]
+        if ahead:
+            others = "the other model" if len(sides) == 1 else "each of the other models"
+            where = listing([label(name).lower() for name in ahead], 5)
+            caution = "" if all(pair.blind for pair, _ in sides) else " Some ratings were not blind."
+            return f"Clinicians rate {entry.name} clearly better than {others} on {where}.{caution}"
+    return "Clinicians' ratings do not show one model to be ahead of the rest."
 
 
 def is_rated_by_clinicians(pair: Pair) -> bool:

@@ -8,12 +8,13 @@ from medreview.analysis.comparison import comparison
 from medreview.analysis.entrants import entrants_of
 from medreview.analysis.evidence import evidence_of
 from medreview.analysis.examples import Example, Pick, examples
+from medreview.analysis.leaderboard import best_first
 from medreview.analysis.summary import Summary, metric_titles, summarise, usage_of
 from medreview.exchange.exports.exporting import aliases
 from medreview.exchange.report import appendix, methods
 from medreview.exchange.report.first_page import first_page
 from medreview.presentation import details, probes
-from medreview.presentation.comparison import cards
+from medreview.presentation.comparison import cards, clinicians_choice
 from medreview.presentation.leaderboard import board
 from medreview.presentation.pictures import Picture, pictures
 from medreview.presentation.sections import Cell, Grid, Section, figure_cell, scorer_title
@@ -46,10 +47,15 @@ def render_report(db: Database, scope: str, *, texts: bool, names: bool, guideli
     audits = methods.audits_behind(db, audit, assessed)
     usage = [use for run in runs for use in usage_of(run, score_queries.tallies(db, run.id))]
     chapters = [_chapter(db, assessed, dimension, alias, texts) for dimension in assessed.rubric.dimensions]
-    compared = comparison(db, runs) if len(entrants_of(db, runs)) > 1 else None
+    ranked = best_first(db, runs)
+    compared = (
+        comparison(db, sorted(runs, key=lambda run: ranked.index(run.id)))
+        if len(entrants_of(db, runs)) > 1
+        else None
+    )
     context = {
         "title": assessed.title,
-        "first": first_page(assessed, runs),
+        "first": first_page(assessed, runs, clinicians_choice(compared) if compared else None),
         "scores": _scores(runs, summaries),
         "cautions": [
             f"{s.name}: {text}" if len(runs) > 1 else text for s in summaries for text in s.cautions

@@ -38,7 +38,8 @@ class FirstPage(NamedTuple):
     limits: list[str]
 
 
-def first_page(agreement: Agreement, runs: list[Run]) -> FirstPage:
+def first_page(agreement: Agreement, runs: list[Run], on_models: str | None) -> FirstPage:
+    """`on_models` says which model the clinicians prefer, where several were compared."""
     models = listing(dict.fromkeys(run.writer.name for run in runs), _MOST_NAMED)
     judges = f"Judged by {listing(agreement.judges, 6)}." if agreement.judges else "There are no judges."
     subject = (
@@ -50,13 +51,14 @@ def first_page(agreement: Agreement, runs: list[Run]) -> FirstPage:
             "Do not act on the judges' scores yet: no clinician has rated these outputs. Audit them first."
         )
         return FirstPage(subject, [advice], None, [], limits)
+    choice = [on_models] if on_models else []
     if not agreement.judges:
-        return FirstPage(subject, agreement.findings, None, [], limits)
+        return FirstPage(subject, [*choice, *agreement.findings], None, [], limits)
     has_room = len(agreement.dimensions) <= _MOST_WITH_ADVICE
     grid = answer_grid(agreement, brief=not has_room)
-    return FirstPage(
-        subject, _recommendations(agreement), grid, [] if has_room else agreement.findings, limits
-    )
+    if not has_room:
+        return FirstPage(subject, _recommendations(agreement), grid, agreement.findings, limits)
+    return FirstPage(subject, [*choice, *_recommendations(agreement)], grid, [], limits)
 
 
 def _recommendations(agreement: Agreement) -> list[str]:
