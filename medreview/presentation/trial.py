@@ -40,7 +40,10 @@ def trial_basis(result: TrialResult) -> str:
         "of them scored. Agreement is weighted kappa: 1 is perfect and 0 is chance."
     )
     if result.taught:
-        basis += f" {result.taught:,} of them taught a judge, and are left out of its row."
+        basis += (
+            f" {result.taught:,} of the outputs taught a judge. Its row leaves them out, on both sides of "
+            "the difference, which is therefore not the gap between two rows."
+        )
     if sum(not judge.on_panel for judge in result.judges.values()) > 2:
         basis += " The best of many judges looks better than it is, so confirm it on new ratings."
     return basis

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from medreview.errors import MedreviewError
-from medreview.records import Item, Job, Judge, Run, RunJudge, RunRow
+from medreview.records import Audit, Item, Job, Judge, Run, RunJudge, RunRow
 from medreview.store.caching import kept_until_changed
 from medreview.store.changes import Change, insert, put
 from medreview.store.database import Database
@@ -47,6 +47,10 @@ def get_run(db: Database, reference: str) -> Run:
         ]
     if len(matches) > 1:
         raise MedreviewError(f"{len(matches)} runs are named {reference!r}. Use an id from the list of runs.")
+    if not matches and (audit := db.get(Audit, id=reference)):
+        raise MedreviewError(
+            f"{reference} is an audit, and this takes runs. Its runs: {' '.join(audit.runs)}"
+        )
     if not matches:
         raise MedreviewError(f"There is no run {reference!r}. Use an id from the list of runs.")
     return matches[0]

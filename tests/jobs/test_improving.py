@@ -133,6 +133,7 @@ def test_one_recipe_is_one_judge_whatever_each_run_calls_it(cli, admin, endpoint
 
     audit = new_audit(admin, first, second)
     rate_in_store(admin.db, audit, "rater-a", dict.fromkeys(order(admin.db, audit), 4))
+    assert f"is an audit, and this takes runs. Its runs: {first} {second}" in cli("probe", audit).refusal
     pooled = findings.agreement(admin, audit)
     assert pooled.panel == ["judge-a", baseline]
     assert pooled.dimensions["accuracy"].judges["judge-a"].mae.n == 40
