@@ -40,23 +40,21 @@ class DatabaseHeld(MedreviewError):
 
 def open_file(path: Path, *, create: bool = True) -> Connection:
     """Connect for writing. A file that is newer, or not ours, is left untouched."""
-    is_new = not path.exists()
-    version = 0 if is_new else _checked_version(path)
-    if version == 0 and not create:
-        raise _not_ours(path)
+    # The file is attached, since only then can it be given the size of its groups of rows.
+    connection = duckdb.connect(
+        config=_CONFIG | {"temp_directory": str(path.with_name(f"scratch-{path.stem}"))}
+    )
     try:
-        connection = _connect(path)
-    except MedreviewError as error:
-        if is_new and not isinstance(error, DatabaseHeld):
-            with suppress(OSError):  # Half a header would be refused ever after.
-                path.unlink()
-        raise
-    if version == 0:
-        try:
+        version = _checked_version(connection, path) if path.exists() else 0
+        if version == 0 and not create:
+            raise _not_ours(path)
+        _attach(connection, path)
+        connection.execute("DETACH memory")
+        if version == 0:
             upgrade(connection, path)
-        except MedreviewError:
-            connection.close()
-            raise
+    except MedreviewError:
+        connection.close()
+        raise
     return connection
 
 
@@ -170,23 +168,21 @@ def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0]
 
 
-def _connect(path: Path, read_only: bool = False) -> Connection:
-    # The file is attached, since only then can it be given the size of its groups of rows.
-    connection = duckdb.connect(
-        config=_CONFIG | {"temp_directory": str(path.with_name(f"scratch-{path.stem}"))}
-    )
+def _attach(connection: Connection, path: Path, read_only: bool = False) -> None:
+    is_new = not path.exists()
     try:
         # The type stops DuckDB from opening a CSV or SQLite file as if it were a database.
         options = f"TYPE duckdb, ROW_GROUP_SIZE {_ROWS_A_GROUP}, READ_ONLY {read_only}"
-        connection.execute(f"ATTACH {literal(str(path))} AS live ({options}); USE live; DETACH memory")
-        return connection
+        connection.execute(f"ATTACH {literal(str(path))} AS live ({options}); USE live")
     except duckdb.Error as error:
-        connection.close()
         if holder := re.search(r"(?:held|open) in\s+(.*?\(PID \d+\))", str(error)):
             raise DatabaseHeld(
                 f"{path} is in use by {holder[1]}; wait for it to end, "
                 "or set MEDREVIEW_HOME to another folder."
             ) from error
+        if is_new:
+            with suppress(OSError):  # Half a header would be refused ever after.
+                path.unlink()
         if "not a valid DuckDB database" in str(error):
             raise _not_ours(path) from error
         raise MedreviewError(
@@ -195,12 +191,13 @@ def _connect(path: Path, read_only: bool = False) -> Connection:
         ) from error
 
 
-def _checked_version(path: Path) -> int:
-    with _connect(path, read_only=True) as connection:
-        try:
-            version = _version(connection)
-        except (duckdb.Error, IndexError) as error:
-            raise _not_ours(path) from error
+def _checked_version(connection: Connection, path: Path) -> int:
+    _attach(connection, path, read_only=True)
+    try:
+        version = _version(connection)
+    except (duckdb.Error, IndexError) as error:
+        raise _not_ours(path) from error
+    connection.execute("USE memory; DETACH live")
     if version > len(STEPS):
         raise MedreviewError(
             f"{path.name} was written by a newer medreview (schema {version}; this one reads up to "

@@ -1,4 +1,6 @@
 import secrets
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -129,6 +131,13 @@ def test_a_migration_that_fails_changes_nothing(path):
     with closing(Database(path)) as db:
         assert names(db) == ["a"]
         assert ("more",) not in db.rows("SHOW TABLES")
+
+
+def test_a_file_that_was_checked_and_opened_is_locked_against_other_processes(path):
+    Database(path).close()
+    with closing(Database(path)):
+        other = [sys.executable, "-c", f"import duckdb; duckdb.connect({str(path)!r})"]
+        assert "Could not set lock" in subprocess.run(other, capture_output=True, text=True).stderr
 
 
 def test_a_command_says_who_holds_the_database(cli, home):

@@ -48,7 +48,13 @@ def test_a_released_format_opens_whole_and_work_goes_on(version, source, tmp_pat
         if source == "backup":
             admin.restore(caller, old / "home" / "medreview.duckdb")
         now = content(caller, tmp_path)
-        for name, rows in under_todays_names(json.loads((old / "content.json").read_text())):
+        then = json.loads((old / "content.json").read_text())
+        if source == "backup":
+            # Deletions only say what older files may hold, and a restore begins anew. It revives no link.
+            then.pop("deletions", None)
+            for invitation in then.get("invitations", []):
+                del invitation["expires"]
+        for name, rows in under_todays_names(then):
             assert len(now[name]) == len(rows) > 0, name
             assert [row for row in rows if not any(holds(kept, row) for kept in now[name])] == []
 
