@@ -145,8 +145,9 @@ def _differences(old: Rubric, new: Rubric) -> list[str]:
         if (before.question, before.anchors) != (after.question, after.anchors):
             sentences.append(f"The wording of {after.name} is changed.")
         if before.scale_in_words != after.scale_in_words:
-            sentences.append(f"The scale of {after.name} was {before.scale_in_words}.")
-            sentences.append(f"That of {after.name} is now {after.scale_in_words}.")
+            sentences.append(
+                f"The scale of {after.name} is now {after.scale_in_words}. It was {before.scale_in_words}."
+            )
     return sentences
 
 

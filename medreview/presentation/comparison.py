@@ -18,7 +18,7 @@ from medreview.render.words import estimate, interval, p_value
 from medreview.stats.comparison import Contrast
 from medreview.stats.ppi import UNKNOWN_SELECTION
 from medreview.stats.thresholds import ALPHA, MIN_DIALOGUES
-from medreview.text import count, listing
+from medreview.text import count, joined, listing
 
 HOW_TO_READ = (
     "Each 95% interval and its p are for that one comparison. A difference is called clear only if it also "
@@ -109,7 +109,7 @@ def clinicians_choice(comparison: Comparison) -> str | None:
         ]
         if ahead:
             others = "the other model" if len(sides) == 1 else "each of the other models"
-            where = listing([label(name).lower() for name in ahead], 5)
+            where = joined([label(name).lower() for name in ahead])
             caution = "" if all(pair.blind for pair, _ in sides) else " Some ratings were not blind."
             return f"Clinicians rate {entry.name} clearly better than {others} on {where}.{caution}"
     return "Clinicians' ratings do not show one model to be ahead of the rest."

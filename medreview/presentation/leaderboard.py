@@ -24,7 +24,10 @@ _FURTHER_METRICS = (
 )
 # For each basis: what is said where all the models have it, and what marks a cell where they differ.
 _BASES: dict[Basis, tuple[str, str]] = {
-    "all": ("Clinicians rated every output, and their figures are for these outputs.", "all rated"),
+    "all": (
+        "Where there are clinicians' figures, they rated every output, and the figures are for these.",
+        "all rated",
+    ),
     "sample": ("The clinicians' figures are from the random sample.", "random sample"),
     "unknown": (
         "Selection unknown: the rated outputs may not be a random sample, so the clinicians' figures may "

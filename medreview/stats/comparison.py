@@ -129,7 +129,9 @@ def _by_clinicians(
 ) -> Contrast:
     """`predicted` and `taught` have a value for each of the `shared` dialogues."""
     if a.sample is None or b.sample is None:
-        return Contrast(difference=Figure(reason=ppi.UNKNOWN_SELECTION))
+        are_rated = present(a.humans).any() and present(b.humans).any()
+        reason = ppi.UNKNOWN_SELECTION if are_rated else "clinicians have not rated both"
+        return Contrast(difference=Figure(reason=reason))
     # Each clinician is set against themselves, so that their own leniency cancels.
     raters = [name for name in a.raters if name in b.raters]
     given_a, given_b = _sampled(a, raters), _sampled(b, raters)

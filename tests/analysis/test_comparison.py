@@ -96,3 +96,11 @@ def test_each_kind_of_question_has_a_board_of_its_own(admin, make_run):
         "med_halt (reasoning_fct, with controls)",
         "med_halt (reasoning_fct)",
     ]
+
+
+def test_a_run_that_nobody_has_rated_is_not_said_to_be_of_unknown_selection(admin):
+    rated, unrated = stored_run(admin.db, 4), stored_run(admin.db, 4, model="next")
+    audit = new_audit(admin, rated)
+    rate_in_store(admin.db, audit, "rater-a", dict.fromkeys(order(admin.db, audit), 4))
+    (pair,) = findings.compare(admin, [rated, unrated]).pairs
+    assert pair.dimensions["accuracy"].clinicians.difference.reason == "clinicians have not rated both"

@@ -22,6 +22,8 @@ def test_try_improve_and_adopt(url, admin, endpoint, open_tab, tmp_path):
     tab.go(f"?page=agreement&id={run}")
     tab.click("Improve a judge")
     tab.sees("On the ratings of")
+    tab.click("Start")
+    tab.sees("Choose a teacher")
     tab.pick("Teacher", "ward:judge-b")
     tab.sees("45 calls", "the teacher, ward:judge-b", "22 are held out")
     tab.click("Start")

@@ -16,7 +16,7 @@ def rate_blind(tab):
     tab.page.wait_for_selector("#rating")
 
 
-def test_the_note_task_is_launched_rated_and_copied(url, admin, open_tab):
+def test_the_note_task_is_launched_rated_and_copied(url, admin, open_tab, tmp_path):
     tab = open_tab(url, "?page=launch")
     for task, sign in [
         ("Clinical note: write up a visit", "3 items"),
@@ -38,6 +38,11 @@ def test_the_note_task_is_launched_rated_and_copied(url, admin, open_tab):
     expect(tab.field("Name of the task")).to_have_value("my_clinical_note")
     expect(tab.field("Dimension 3")).to_have_value("clarity")
     tab.photograph("task-notes")
+    (tmp_path / "wrong.csv").write_text("a,b\n1,2\n")
+    tab.upload(tmp_path / "wrong.csv")
+    expect(tab.field("Column with the reference")).to_have_value("None")
+    tab.page.get_by_label("Clear", exact=True).click()
+    expect(tab.field("Column with the reference")).to_have_value("note")
     tab.click("Save, and go to Launch")
     tab.sees("3 items")
     assert tasks.saved_tasks(admin)[0].labels.input == "Transcript"

@@ -27,7 +27,7 @@ class AddJudgesForm(FormPage):
             info="Optional. Models are compared by the judges that they share.",
             visible=False,
         )
-        with gr.Accordion("Prices and a spending cap", open=False) as self.costs:
+        with gr.Accordion("Prices and the spending cap", open=False) as self.costs:
             self.prices = price_box()
             self.max_cost = gr.Textbox(
                 label="Spending cap for each run, in dollars",

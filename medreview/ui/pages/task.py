@@ -130,9 +130,10 @@ class TaskForm(FormPage):
 
     def connect(self) -> None:
         columns = [self.reference, self.subset]
-        new_data = [self.upload.change, self.dataset.blur, self.config.blur, self.split.blur]
+        new_data = [self.dataset.blur, self.config.blur, self.split.blur]
         self.on([self.filled], self.read_columns, columns, notice=self.columns)
         self.on(new_data, self.read_columns, columns, notice=self.columns)
+        self.on([self.upload.change], self.read_upload, columns, notice=self.columns)
         self.top.click(self.delete, show_progress="hidden", **event_options([self.top, self.notice]))
 
     def delete(self, event: gr.EventData, request: gr.Request) -> Updates:
@@ -145,6 +146,15 @@ class TaskForm(FormPage):
             return {self.top: self.heading(caller, query, message)}
 
         return self.answer(remove, self.notice)
+
+    def read_upload(self, form: Submission) -> Updates:
+        """A file that lacked the task's columns has cleared them. They come back with one that has them."""
+        task = _starting_point(form.caller, form.query)
+        wanted = {
+            self.reference: form[self.reference] or task.reference,
+            self.subset: form[self.subset] or task.subset,
+        }
+        return self.read_columns(Submission(form.caller, form.query, {**form.values, **wanted}))
 
     def read_columns(self, form: Submission) -> Updates:
         if _starting_point(form.caller, form.query).base:

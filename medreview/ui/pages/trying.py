@@ -144,6 +144,12 @@ class ImproveForm(RatedScopeForm):
         chosen, candidate = self.models.chosen(form, self.prices), form.text(self.candidate)
         if len(chosen["judges"]) != 1:
             raise MedreviewError("Choose one judge to improve.")
+        if chosen["teacher"] and candidate:
+            raise MedreviewError(
+                "An edited version needs no teacher. Empty “Teacher”, or set “Edited version” to None."
+            )
+        if not chosen["teacher"] and not candidate:
+            raise MedreviewError("Choose a teacher, to write the guidelines.")
         return ImproveRequest(
             scope=form.query.get("id", ""),
             judge=chosen["judges"][0],
