@@ -28,9 +28,10 @@ LOOKS = list(product(("dark", "light"), HEIGHTS)) if IS_PHOTOGRAPHED else [("dar
 AXE = Axe().axe_script
 HAS_THEME = """theme => document.body.classList.contains("dark") === (theme === "dark")
   && document.getAnimations().every((motion) => !(motion instanceof CSSTransition))"""
-OPEN_FOLDS = """() => {
-  const folds = document.querySelectorAll("details:not([open])");
-  for (const fold of folds) fold.open = true;
+OPEN_FOLDS = """async () => {
+  const folds = document.querySelectorAll("details:not([open]) > summary, button[aria-expanded=false]");
+  for (const fold of folds) fold.click();
+  await new Promise(requestAnimationFrame);
   return folds.length;
 }"""
 FIND_FAULTS = """async (isPart) => {

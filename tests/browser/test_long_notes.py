@@ -163,6 +163,8 @@ def test_a_tablet_keeps_each_text_in_its_place_and_marks_by_touch(url, admin, cl
     tab.page.locator("[data-name=input]").tap()
     assert place_in(tab, "input") == place > 0
     expect(tab.page.locator(".finish .primary")).to_be_in_viewport(ratio=1)
+    assert tab.page.locator(".questions").bounding_box()["height"] > 270
+    expect(tab.field("Comment")).to_have_attribute("placeholder", "Comment, optional")
     tap_scores(tab, 1, 2, 3)
     tap(tab, "Save")
     tab.sees("1 of your 6")

@@ -14,7 +14,7 @@ from medreview.store.changes import update
 from medreview.store.run_queries import get_run
 from medreview.tasks.catalogue import built_in
 from medreview.ui import routes  # noqa: F401  It registers the views.
-from medreview.ui.views.base import VIEWS
+from medreview.ui.views.base import VIEWS, render_header
 from tests.rated import ACCURACY, Rater, new_audit, rate_in_store, stored_run
 
 
@@ -162,15 +162,29 @@ def test_a_diagrams_labels_cover_no_point_and_no_other_label(corner):
     assert all(box.width / 2 <= box.x <= Diagram.WIDTH - box.width / 2 for box in boxes)
 
 
-@pytest.mark.parametrize("has_texts", [True, False])
-def test_the_advice_links_to_outputs_only_where_there_are_texts_to_read(admin, read, has_texts):
-    run = stored_run(admin.db, 40, {"contrary": [5 - n % 5 for n in range(40)]})
+@pytest.mark.parametrize(
+    ("judged", "has_texts", "links"),
+    [
+        ([5, 4, 3, 2, 1], True, ["See the largest disagreements"]),
+        ([5, 4, 3, 2, 1], False, []),
+        ([1, 2, 3, 4, 5], True, ["Launch the next model"]),
+    ],
+)
+def test_the_answer_leads_on_to_what_can_be_done(admin, read, judged, has_texts, links):
+    run = stored_run(admin.db, 40, {"judge-a": judged * 8})
     audit, outputs = new_audit(admin, run), [output_id(run, n, 0) for n in range(40)]
-    for rater in ("rater-a", "rater-b"):
-        rate_in_store(admin.db, audit, rater, {output: 1 + n % 5 for n, output in enumerate(outputs)})
+    for rater, scores in (("rater-a", [1, 2, 3, 4, 5]), ("rater-b", [1, 2, 4, 4, 5])):
+        rate_in_store(admin.db, audit, rater, dict(zip(outputs, scores * 8, strict=True)))
     if not has_texts:
         admin.db.write(update(Output, {"run": run}, text=""))
-    assert ("See the largest disagreements" in read("agreement", id=run)) == has_texts
+    assert (
+        re.findall("See the largest disagreements|Launch the next model", read("agreement", id=run)) == links
+    )
+
+
+def test_the_menu_is_in_the_order_of_the_work(admin):
+    entries = re.findall(r">(\w+)</a>", render_header(admin, "runs"))
+    assert " ".join(entries) == "Launch Import Runs Audits Rate Agreement Judges Compare Settings"
 
 
 def test_a_long_scales_heat_map_has_only_the_points_that_were_used():

@@ -234,6 +234,9 @@ view.addEventListener("submit", (event) => {
 function beginRating() {
   const kept = unsent.get(keyOf(place()));
   view.querySelector("[data-old-browser]").hidden = Boolean(CSS.highlights);
+  // A touch screen gets no hints about keys. rating.css hides the others, but cannot reach a placeholder.
+  const { comment } = desk().elements;
+  if (!matchMedia("(hover: none)").matches) comment.placeholder = comment.dataset.withKeys;
   setMarks(JSON.parse(desk().dataset.marks));
   if (kept) fillForm(kept.form);
   if (kept) view.querySelector("[data-unsaved]")?.removeAttribute("hidden");
