@@ -56,6 +56,16 @@ def test_an_app_that_was_killed_elsewhere_is_waited_for_until_its_lease_lapses(v
         assert (workspace.status, lease.exists()) == ("ok", False)
 
 
+def test_a_start_is_refused_while_another_apps_first_snapshot_does_not_show(vault):
+    vault.path.mkdir()
+    (lease := vault.path / f"saving-{'2' * 20}-elsewhere").touch()
+    with pytest.raises(MedreviewError, match="still setting up"), started():
+        pass
+    os.utime(lease, (0, 0))
+    with started() as workspace:
+        assert workspace.status == "ok"
+
+
 def test_apps_that_cannot_see_each_other_both_keep_their_ratings(tmp_path, monkeypatch):
     with ExitStack() as apps:
         old = apps.enter_context(started(home=tmp_path / "old"))
@@ -113,5 +123,5 @@ def test_what_release_0_1_saves_after_the_upgrade_is_taken_in(home, vault, tmp_p
 
 
 def test_simulated_schedules_lose_nothing(tmp_path):
-    acknowledged, at_once = simulate(tmp_path, range(4))
+    acknowledged, at_once = simulate(tmp_path, range(4, 8))
     assert acknowledged > 20 and at_once

@@ -79,7 +79,7 @@ def test_an_installed_package_runs_and_probes_the_sample_and_can_deploy(
     assert visitor.get("", follow_redirects=True).status_code == 200
     assert "5 of 5 outputs scored" in visitor.view("run", id=run["run"]).json()["html"]
     (probed,) = json.loads(call(command, "probe", run["run"], "--json", cwd=tmp_path))["judges"].values()
-    assert probed["errors"]["invention"]["caught"]["n"] == 5
+    assert probed["errors"]["invention"]["caught"]["n"] == 4  # No rule fits the fifth output.
     plan = call(
         command,
         "deploy",

@@ -255,15 +255,16 @@ class Durability:
             raise MedreviewError(_READ_ONLY)
 
     def _refuse_unknown_folder(self) -> None:
-        """The folder is known by a snapshot of this database."""
-        if self._is_new_folder:
-            return
-        try:
-            identities = {snapshot.identity for snapshot in self.folder.look().snapshots}
-        except OSError:
-            identities = set()
-        if self.db.position.identity not in identities:
+        if not self._is_new_folder and not self._knows_folder():
             raise MedreviewError(_NOT_THE_FOLDER)
+
+    def _knows_folder(self) -> bool:
+        """The folder is known by a snapshot of this database."""
+        try:
+            snapshots = self.folder.look().snapshots
+        except OSError:
+            return False
+        return any(snapshot.identity == self.db.position.identity for snapshot in snapshots)
 
     def _check_at_start(self) -> None:
         path = self.folder.path
@@ -279,6 +280,11 @@ class Durability:
         path.mkdir(parents=True, exist_ok=True)
 
     def _remember_folder(self) -> None:
+        # It waits only on a folder that it can know again, or it could never take over.
+        if self._waits_for and not self._knows_folder():
+            raise MedreviewError(
+                f"Another medreview is still setting up {self.folder.path}. Start again in a minute."
+            )
         self._is_new_folder = False
         self._note.write_bytes(bytes(self.folder.path))
         self.folder.discard([self.folder.path / _START_ANEW])
