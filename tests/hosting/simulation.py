@@ -165,7 +165,9 @@ class Schedule:
         for app in self.apps:
             app.asleep_until = self.bucket.time
             self.wait(60)
-            assert app.durability.status == "ok", f"It must take over in a minute: {app.durability.warnings()}"
+            assert app.durability.status == "ok", (
+                f"It must take over in a minute: {app.durability.warnings()}"
+            )
             self.kill(app)
         self.wait(60)
         last = App(self.folder / "last", View(self.folder / "last-view", self.bucket))

@@ -347,6 +347,24 @@ def test_a_folder_that_goes_away_is_refused_until_it_is_back(
     assert (saved(workspace), workspace.warnings()) == ("ac", [])
 
 
+def test_a_mount_that_drops_during_a_snapshot_is_not_taken_for_the_folder(vault, tmp_path, monkeypatch):
+    def copy_and_unmount(target):
+        copy_to(target)
+        vault.path.rename(tmp_path / "unmounted")
+        vault.path.mkdir()
+
+    with started() as workspace:
+        save(workspace, "a")
+        copy_to = workspace.db.copy_to
+        with monkeypatch.context() as patch:
+            patch.setattr(workspace.db, "copy_to", copy_and_unmount)
+            workspace.durability.tidy(closing=True)
+        workspace.keep_up()
+        with pytest.raises(MedreviewError, match="Nothing was saved"):
+            save(workspace, "b")
+        assert not list(vault.path.iterdir())
+
+
 def test_a_bare_mount_point_is_refused_at_the_start(home, vault, tmp_path):
     with started() as workspace:
         save(workspace, "a")

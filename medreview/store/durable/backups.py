@@ -42,7 +42,7 @@ def restore(db: Database, durability: Durability | None, source: Path) -> Path:
         _prepare(db, copy, source.name)
         replaced = db.keep_copy("before-restore")
         # The new epoch is durable first: a crash from here on ends with the backup in place.
-        published = durability.folder.add_snapshot(copy, times=2) if durability else []
+        published = durability.snapshots.add(copy, times=2) if durability else []
         try:
             db.replace_with(copy)
         except MedreviewError:

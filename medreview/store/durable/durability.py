@@ -46,7 +46,8 @@ class Durability:
         delay = settings.durable_delay
         if delay is None:
             delay = _SPACES_DELAY if settings.space_id else 0
-        self.snapshots, self._recovery = Snapshots(db, folder, delay), Recovery(db, folder)
+        self.snapshots = Snapshots(db, folder, delay, self._check_folder)
+        self._recovery = Recovery(db, folder)
         self._lease, self._journal = Lease(folder), Journal(folder, self._check_folder)
         self._is_new_folder = True
         # Held while snapshots are written or deleted, or the database is exchanged for one.

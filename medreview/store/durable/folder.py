@@ -183,8 +183,12 @@ class DurableFolder:
         packed.seek(0)
         return self.write(name, packed)
 
-    def add_snapshot(self, file: Path, times: int = 1) -> list[Path]:
-        """`file` is a closed database. All of the copies are written, or none."""
+    def add_snapshot(self, file: Path, times: int, check_folder: Callable[[], None]) -> list[Path]:
+        """`file` is a closed database. All of the copies are written, or none.
+
+        The folder is checked just before each copy, since the mount may have dropped while `file` was made.
+        A snapshot in the bare mount point would make that pass for the folder.
+        """
         with closing(Database(file, migrate=False)) as db:
             place = f"v{db.schema}-{db.position.epoch:04}-{db.position.sequence:010}"
             description = {"history": db.history.as_text(), "deleted_runs": sorted(deleted_runs(db))}
@@ -192,6 +196,7 @@ class DurableFolder:
         written: list[Path] = []
         try:
             for _ in range(times):
+                check_folder()
                 stem = (
                     f"snapshot-{place}-{self.clock():{_TIME}}-{db.position.identity}-{secrets.token_hex(3)}"
                 )

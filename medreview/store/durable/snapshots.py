@@ -5,7 +5,9 @@ out a deletion before an upload, or lose the upload. So besides the newest two s
 been there for half an hour, with the journal since.
 """
 
+from collections.abc import Callable
 from datetime import timedelta
+from pathlib import Path
 
 from medreview.store.database import Database
 from medreview.store.durable.folder import DurableFolder, Entry, Listing, Snapshot
@@ -21,14 +23,19 @@ _SMALL = 5_000_000
 
 
 class Snapshots:
-    def __init__(self, db: Database, folder: DurableFolder, delay: float) -> None:
-        self._db, self._folder, self._delay = db, folder, delay
+    def __init__(
+        self, db: Database, folder: DurableFolder, delay: float, check_folder: Callable[[], None]
+    ) -> None:
+        self._db, self._folder, self._delay, self._check_folder = db, folder, delay, check_folder
 
     def take(self, times: int = 1) -> None:
         """Write it twice where the journal could not make up for a torn one."""
         with scratch_file(self._db.path) as copy:
             self._db.copy_to(copy)
-            self._folder.add_snapshot(copy, times)
+            self.add(copy, times)
+
+    def add(self, file: Path, times: int) -> list[Path]:
+        return self._folder.add_snapshot(file, times, self._check_folder)
 
     def is_worth_taking(self, listing: Listing) -> bool:
         """Its cost follows the size of the database, so it waits until the change is a fair share of that."""
