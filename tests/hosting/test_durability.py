@@ -365,6 +365,21 @@ def test_a_mount_that_drops_during_a_snapshot_is_not_taken_for_the_folder(vault,
         assert not list(vault.path.iterdir())
 
 
+def test_an_entry_that_is_half_written_is_not_deleted_as_torn(home, monkeypatch):
+    def prune_then_copy(source, target, size):
+        if "entry-" in target.name:
+            workspace.durability.snapshots.prune(workspace.durability.folder.look())
+        copy(source, target, size)
+
+    copy = shutil.copyfileobj
+    with started(crash=True) as workspace, monkeypatch.context() as patch:
+        patch.setattr(shutil, "copyfileobj", prune_then_copy)
+        save(workspace, "a")
+    shutil.rmtree(home)
+    with started() as workspace:
+        assert saved(workspace) == "a"
+
+
 def test_a_bare_mount_point_is_refused_at_the_start(home, vault, tmp_path):
     with started() as workspace:
         save(workspace, "a")

@@ -117,6 +117,8 @@ class DurableFolder:
         self._known: dict[str, Snapshot | Entry] = {}
         self._whole: set[Path] = set()
         self._torn: set[tuple[Path, int]] = set()
+        # This app's own entries that are still on their way. Until they are closed, they look torn.
+        self.being_written: set[Path] = set()
 
     def look(self) -> Listing:
         known = {name: self._known.get(name) or self._recognise(name) for name in self.names()}
@@ -181,7 +183,11 @@ class DurableFolder:
         place = f"{last.schema}-{last.epoch:04}-{last.sequence:010}"
         name = f"entry-{place}-{last.writer}-{first.number}-{last.number}-{packed.tell()}.jsonl.gz"
         packed.seek(0)
-        return self.write(name, packed)
+        self.being_written.add(self.path / name)
+        try:
+            return self.write(name, packed)
+        finally:
+            self.being_written.discard(self.path / name)
 
     def add_snapshot(self, file: Path, times: int, check_folder: Callable[[], None]) -> list[Path]:
         """`file` is a closed database. All of the copies are written, or none.

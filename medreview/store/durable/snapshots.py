@@ -73,6 +73,8 @@ class Snapshots:
     def _is_spare(self, entry: Entry, kept: list[Snapshot]) -> bool:
         if all(snapshot.holds(entry) for snapshot in kept):
             return True
+        if entry.path in self._folder.being_written:
+            return False
         # One that was torn as it was written was never acknowledged.
         is_behind = (entry.epoch, entry.sequence) <= (kept[-1].epoch, kept[-1].sequence + 1)
         is_torn = is_behind and not self._folder.seems_whole(entry)
