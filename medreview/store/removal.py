@@ -40,12 +40,14 @@ def without_orphans(db: Database) -> list[Change]:
     runs = sorted(deleted_runs(db))
     places: list[tuple[type[Record], dict[str, Any]]] = [(kind, {"run": runs}) for kind in _OF_A_RUN]
     places.append((RunRow, {"id": runs}))
-    changes = []
+    changes = _out_of_audits(db, runs) if runs else []
     for kind, where in places:
         if runs and db.count(kind, **where):
             changes += delete(kind, **where)
+    if not changes:
+        return []
     # It counts as a deletion of its own, so that its text is erased too.
-    return changes and changes + put([Deletion(run=f"late at {db.position.sequence}")])
+    return changes + put([Deletion(run=f"late at {db.position.sequence}")])
 
 
 def without_run(db: Database, run_id: str) -> list[Change]:
@@ -59,22 +61,27 @@ def without_run(db: Database, run_id: str) -> list[Change]:
     # An improvement's test stays on record, but nothing that may quote the run's texts does.
     learnt_here = [attempt.id for attempt in db.find(Improvement) if run_id in attempt.runs]
     changes += update(Improvement, {"id": learnt_here}, reply=None, examples=[])
+    return changes + _out_of_audits(db, [run_id])
+
+
+def _out_of_audits(db: Database, runs: list[str]) -> list[Change]:
+    changes = []
     for audit in db.find(Audit):
-        if run_id in audit.runs:
-            changes += _out_of_audit(db, audit, run_id)
+        if any(run in runs for run in audit.runs):
+            changes += _out_of_audit(db, audit, runs)
     return changes
 
 
-def _out_of_audit(db: Database, audit: Audit, run_id: str) -> list[Change]:
+def _out_of_audit(db: Database, audit: Audit, runs: list[str]) -> list[Change]:
     """The other runs keep their order, and with it their random sample."""
-    others = [other for other in audit.runs if other != run_id]
+    others = [other for other in audit.runs if other not in runs]
     if not others:
         return (
             delete(Audit, id=audit.id) + delete(SampleEntry, audit=audit.id) + delete(Draft, audit=audit.id)
         )
-    positions = [entry.position for entry in db.find(SampleEntry, audit=audit.id, run=run_id)]
+    positions = [entry.position for entry in db.find(SampleEntry, audit=audit.id, run=runs)]
     return [
-        *delete(SampleEntry, audit=audit.id, run=run_id),
+        *delete(SampleEntry, audit=audit.id, run=runs),
         *delete(Draft, audit=audit.id, position=positions),
         *update(Audit, {"id": audit.id}, runs=others),
     ]

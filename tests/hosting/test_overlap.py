@@ -7,9 +7,10 @@ from contextlib import ExitStack
 import pytest
 
 from medreview.api import admin as people
+from medreview.api import runs
 from medreview.api.access import Caller
 from medreview.errors import MedreviewError
-from medreview.records import Job, Provider, Rating
+from medreview.records import Audit, Job, Provider, Rating, SampleEntry
 from medreview.store.changes import delete, insert
 from medreview.store.durable.lease import Lease
 from tests.app import PASSWORD, Visitor
@@ -84,6 +85,20 @@ def test_apps_that_cannot_see_each_other_both_keep_their_ratings(tmp_path, monke
             (0, 1),
             (1, 2),
         ]
+
+
+def test_a_run_that_one_app_deletes_leaves_the_audit_that_the_other_makes(tmp_path, monkeypatch):
+    with ExitStack() as apps:
+        old = apps.enter_context(started(home=tmp_path / "old"))
+        run = stored_run(old.db, 2)
+        with monkeypatch.context() as patch:
+            patch.setattr(Lease, "_others", lambda self: [])
+            new = apps.enter_context(started(home=tmp_path / "new"))
+            new_audit(Caller(old, variables={}), run)
+            runs.remove(Caller(new, variables={}), run, 0)
+        for app in (old, new):
+            app.keep_up()
+            assert (app.db.count(Audit), app.db.count(SampleEntry)) == (0, 0)
 
 
 def test_an_entry_that_shows_after_later_ones_does_not_undo_them(home, vault, tmp_path):
