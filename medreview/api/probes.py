@@ -1,5 +1,6 @@
 """Probing judges with planted errors."""
 
+import math
 from typing import Annotated
 
 from pydantic import Field
@@ -74,7 +75,7 @@ def edits(
     every = probes.shown_edits(caller.db, run_queries.get_run(caller.db, run), judge_id, kind)
     shown = every[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
     note_seen(caller.db, caller.identity, [edit.made.parent for edit in shown])
-    return EditPage(edits=shown, pages=-(-len(every) // PAGE_SIZE))
+    return EditPage(edits=shown, pages=math.ceil(len(every) / PAGE_SIZE))
 
 
 @operation("admin")

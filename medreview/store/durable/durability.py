@@ -49,7 +49,8 @@ class Durability:
         self.snapshots = Snapshots(db, folder, delay, self._check_folder)
         self._recovery = Recovery(db, folder)
         self._lease, self._journal = Lease(folder), Journal(folder, self._check_folder)
-        self._is_new_folder = True
+        # Until the start has succeeded, the folder need not hold a snapshot of this database.
+        self._is_starting = True
         # Held while snapshots are written or deleted, or the database is exchanged for one.
         self.lock = threading.RLock()
         # Why this app is not the one that saves, and what is wrong with the folder.
@@ -256,7 +257,7 @@ class Durability:
             raise MedreviewError(_READ_ONLY)
 
     def _refuse_unknown_folder(self) -> None:
-        if not self._is_new_folder and not self._knows_folder():
+        if not self._is_starting and not self._knows_folder():
             raise MedreviewError(_NOT_THE_FOLDER)
 
     def _knows_folder(self) -> bool:
@@ -281,12 +282,13 @@ class Durability:
         path.mkdir(parents=True, exist_ok=True)
 
     def _remember_folder(self) -> None:
-        # It waits only on a folder that it can know again, or it could never take over.
+        # An app takes over only a folder that has a snapshot of its database. If the other app's first
+        # snapshot does not show yet, this one has not adopted that database, and could wait for ever.
         if self._waits_for and not self._knows_folder():
             raise MedreviewError(
                 f"Another medreview is still setting up {self.folder.path}. Start again in a minute."
             )
-        self._is_new_folder = False
+        self._is_starting = False
         self._note.write_bytes(bytes(self.folder.path))
         self.folder.discard([self.folder.path / _START_ANEW])
 

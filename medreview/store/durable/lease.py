@@ -65,7 +65,7 @@ class Lease:
             _sign_of_life(self._app).unlink()
 
     def has_rival(self) -> bool:
-        """Whether another app has the better right to save."""
+        """Whether a living app took its lease later than this one. With no lease here, any counts."""
         return any(self._is_alive(name) for name in self._others() if name > (self._name or ""))
 
     def _others(self) -> list[str]:

@@ -31,6 +31,7 @@ class Recovery:
         self._expected, self.lost = History(), 0
 
     def refuse_mismatch(self, listing: Listing) -> None:
+        """Refuse a folder of a newer release, of another database, or with no snapshot to start from."""
         db, folder = self._db, self._folder
         files: list[Snapshot | Entry] = [*listing.snapshots, *listing.entries]
         if (schema := max((file.schema for file in files), default=0)) > len(STEPS):
@@ -45,9 +46,14 @@ class Recovery:
                 "Choose another MEDREVIEW_DURABLE_DIR, or an empty MEDREVIEW_HOME."
             )
         epochs = [snapshot.epoch for snapshot in listing.snapshots if folder.seems_whole(snapshot)]
-        epoch = max([*epochs, -1 if db.is_empty() else db.position.epoch])
-        # Torn snapshots of a later epoch with no journal are a restore that never took effect.
-        if any(file.epoch > epoch and file.sequence for file in (listing.entries if epoch >= 0 else files)):
+        if not db.is_empty():
+            epochs.append(db.position.epoch)
+        if epochs:
+            # Only entries count. Torn snapshots of a later epoch alone are a restore that never took effect.
+            is_stranded = any(entry.epoch > max(epochs) and entry.sequence for entry in listing.entries)
+        else:
+            is_stranded = any(file.sequence for file in files)
+        if is_stranded:
             raise MedreviewError(
                 f"{folder.path} has no whole snapshot to start from, and was left as it is. "
                 "Put a snapshot back, or choose another MEDREVIEW_DURABLE_DIR."
@@ -77,12 +83,14 @@ class Recovery:
         is_unused = db.is_empty() and db.position.identity not in {s.identity for s in candidates}
 
         def merit(history: History, schema: int, sequence: int) -> tuple[tuple[int, int], bool]:
+            """How much a start would hold after the replay, and whether all of that replay comes after it."""
             lacking = self._lacking(history, epoch, schema, listing)
             is_in_order = all(entry.sequence > sequence for entry in lacking)
             return history.plus(entry.history for entry in lacking).extent, is_in_order
 
-        merits = {s.path: merit(s.history, s.schema, s.sequence) for s in candidates if s.epoch == epoch}
-        best = max(candidates[: len(merits)], key=lambda snapshot: merits[snapshot.path])
+        of_epoch = [snapshot for snapshot in candidates if snapshot.epoch == epoch]
+        merits = {s.path: merit(s.history, s.schema, s.sequence) for s in of_epoch}
+        best = max(of_epoch, key=lambda snapshot: merits[snapshot.path])
         if is_unused or epoch > db.position.epoch:
             return best
         is_better = merits[best.path] > merit(db.history, db.schema, db.position.sequence)
