@@ -1,5 +1,6 @@
 """Looking through a run's outputs, and at one of them."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -80,7 +81,7 @@ def browse(db: Database, run: Run, search: str, sort: Sort, show: Show, page: in
     }
     order = np.argsort(keys[sort], kind="stable")
     order = order[shown[order]]
-    pages = max(1, -(-len(order) // PAGE_SIZE))
+    pages = max(1, math.ceil(len(order) / PAGE_SIZE))
     page = min(max(page, 1), pages)
     rows = order[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
     excerpts = output_queries.excerpts(db, matrix.ids[rows].tolist())
