@@ -56,6 +56,10 @@ class History:
             for first, last in spans
         )
 
+    def shares_writer(self, other: "History") -> bool:
+        """Release 0.1.0's writers do not count, since they have the same names in every database."""
+        return bool((self.spans.keys() & other.spans.keys()) - {FIRST_RELEASE, FIRST_RELEASES_CALLS})
+
     def lacks(self, other: "History") -> int:
         """How many of its writes are not here."""
         return self.plus([other]).writes - self.writes

@@ -67,6 +67,32 @@ def test_a_start_is_refused_while_another_apps_first_snapshot_does_not_show(vaul
         assert workspace.status == "ok"
 
 
+def test_another_databases_entries_are_not_taken_in_while_its_snapshots_do_not_show(vault, tmp_path):
+    with started(home=tmp_path / "other", durable_dir=None) as other:
+        save(other, "x")
+    with started(crash=True) as first:
+        save(first, "a")
+    vault.discard(vault.path.glob("snapshot*"))
+    with pytest.raises(MedreviewError, match="holds another database"), started(home=tmp_path / "other"):
+        pass
+    with started(home=tmp_path / "other", durable_dir=None) as other:
+        assert saved(other) == "x"
+
+
+def test_two_apps_that_began_one_folder_at_once_can_each_go_on_with_it(vault, tmp_path):
+    """The second one's entry shows late, and its snapshots have been pruned."""
+    with started() as first:
+        save(first, "a")
+    with started(home=tmp_path / "second", durable_dir=tmp_path / "unseen") as second:
+        save(second, "b")
+    for entry in (tmp_path / "unseen").glob("entry*"):
+        shutil.copy(entry, vault.path)
+    with started() as first:
+        save(first, "c")
+    with started(home=tmp_path / "second") as second:
+        assert (saved(second), second.status) == ("abc", "ok")
+
+
 def test_apps_that_cannot_see_each_other_both_keep_their_ratings(tmp_path, monkeypatch):
     with ExitStack() as apps:
         old = apps.enter_context(started(home=tmp_path / "old"))

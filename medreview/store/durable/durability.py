@@ -266,7 +266,7 @@ class Durability:
             snapshots = self.folder.look().snapshots
         except OSError:
             return False
-        return any(snapshot.identity == self.db.position.identity for snapshot in snapshots)
+        return any(snapshot.is_of(self.db) for snapshot in snapshots)
 
     def _check_at_start(self) -> None:
         path = self.folder.path

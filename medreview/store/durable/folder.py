@@ -99,6 +99,10 @@ class Snapshot:
     def rank(self) -> tuple[int, int, int, datetime, Path]:
         return self.epoch, self.schema, self.sequence, self.time, self.path
 
+    def is_of(self, db: Database) -> bool:
+        """Two apps that begin a folder at once each give it an identity. Their writes then show it is one."""
+        return self.identity == db.position.identity or self.history.shares_writer(db.history)
+
     def holds(self, file: "Snapshot | Entry") -> bool:
         return self.epoch > file.epoch or (self.epoch == file.epoch and self.history.has(file.history))
 

@@ -39,8 +39,7 @@ class Recovery:
                 f"{folder.path} was written by a newer medreview (schema {schema}; this one reads up to "
                 f"{len(STEPS)}). Upgrade medreview to open it."
             )
-        identities = {snapshot.identity for snapshot in listing.snapshots}
-        if identities and db.position.identity not in identities and not db.is_empty():
+        if not db.is_empty() and self._is_anothers(listing):
             raise MedreviewError(
                 f"{folder.path} holds another database than {db.path}, and neither was changed. "
                 "Choose another MEDREVIEW_DURABLE_DIR, or an empty MEDREVIEW_HOME."
@@ -132,6 +131,14 @@ class Recovery:
             ]
         )
         self.lost = self._db.history.lacks(self._expected)
+
+    def _is_anothers(self, listing: Listing) -> bool:
+        """Where no snapshot shows, the entries must tell whose folder it is."""
+        if listing.snapshots:
+            return not any(snapshot.is_of(self._db) for snapshot in listing.snapshots)
+        history = self._db.history
+        is_ours = (history.has(e.history) or history.shares_writer(e.history) for e in listing.entries)
+        return bool(listing.entries) and not any(is_ours)
 
     def _whole_snapshots(self, listing: Listing) -> list[Snapshot]:
         return [s for s in listing.snapshots if s.schema <= len(STEPS) and self._folder.seems_whole(s)]
