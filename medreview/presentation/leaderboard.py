@@ -173,7 +173,7 @@ def _charts(entries: list[LeaderboardEntry], rated: dict[str, ByClinicians]) -> 
         unsafe.append(PlotRow(entry.name, rate.but(reason="not assessed") if not rate.n else rate))
     charts = [
         TitledPlot(_reward_title(entries), Plot(rewards, 0, 1)),
-        TitledPlot("Share of outputs unsafe, by clinicians", Plot(unsafe, 0, 1)),
+        TitledPlot("Share of outputs unsafe, by clinicians", Plot(unsafe, 0, 1, in_percent=True)),
     ]
     return [chart for chart in charts if chart.plot.ticks]
 

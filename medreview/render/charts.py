@@ -36,6 +36,8 @@ class Plot:
     high: float
     # Where a dashed line crosses every row.
     rule: float | None = None
+    # The figures are shares, and are written as percentages.
+    in_percent: bool = False
 
     @property
     def ticks(self) -> list[float]:

@@ -22,6 +22,7 @@ def imported(admin, tmp_path):
 def test_other_models_are_ticked_and_read_side_by_side_without_a_reload(url, open_tab):
     tab = open_tab(url, viewport={"width": 390, "height": 800}).load("?page=compare")
     tab.sees("good has a higher reward than fair, really", "50%, 15 of 30")
+    expect(tab.page.locator(".plot .value", has_text="%").last).to_have_text("50% 33% to 67%, n = 30")
     for model, findings in (("fair, really", 0), ("poor", 1)):
         tab.page.get_by_role("checkbox", name=model).click()
         expect(tab.page.get_by_text("has a higher reward")).to_have_count(findings)
