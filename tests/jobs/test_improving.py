@@ -15,6 +15,7 @@ from medreview.models.providers import ModelChoice
 from medreview.records import DialogueSide, Improvement, Job, Judge, JudgeFile, Output
 from medreview.store.changes import put
 from medreview.ui.views import trial as trial_views
+from medreview.ui.views.agreement import agreement as agreement_page
 from medreview.ui.views.probe import probe as probe_page
 from medreview.ui.views.run_list import all_runs
 from tests.endpoint import failing, held_until, in_turn
@@ -57,6 +58,13 @@ def saved(admin):
 
 def reward(cli, run):
     return next(listed for listed in cli("runs", "--json").json if listed["run"] == run)["metrics"]["reward"]
+
+
+def test_after_an_improved_judge_is_adopted_it_is_the_next_to_improve(cli, admin, run, improve):
+    assert improve(run).code == 0
+    assert cli("judge", run, "--judge", "pupil@2").code == 0
+    assert cli("panel", run, "pupil@2").code == 0
+    assert f"improve?id={run}&amp;judge=pupil%402" in agreement_page(admin, {"id": run}).html
 
 
 def test_a_trial_scores_the_rated_outputs_and_leaves_the_reward(cli, run, endpoint):

@@ -178,11 +178,12 @@ def _controls(assessed: Agreement) -> list[Control]:
 
 
 def _judge_controls(assessed: Agreement, step: StepKind) -> list[Control]:
-    """Both need ratings. Improve opens on the judge that the advice names, if that one can be taught."""
+    """Both need ratings. Improve opens on the judge that the advice names, or else on one of the panel."""
     if not assessed.ratings:
         return []
     advised = [result.next_step.judge for result in assessed.dimensions.values()]
-    pupil = next((judge for judge in (*advised, *assessed.teachable) if judge in assessed.teachable), None)
+    preferred = (*advised, *assessed.panel, *assessed.teachable)
+    pupil = next((judge for judge in preferred if judge in assessed.teachable), None)
     should_improve = step == "better judge" and pupil is not None and pupil in advised
     should_try = step in ("add judges", "missing scores", "better judge") and not should_improve
     return [
