@@ -20,12 +20,12 @@ def test_the_note_task_is_launched_rated_and_copied(url, admin, open_tab, tmp_pa
     tab = open_tab(url, "?page=launch")
     for task, sign in [
         ("Clinical note: write up a visit", "3 items"),
-        ("MedDialog: summarise a consultation", "30 items"),
+        ("MedDialog: summarise a consultation", "30 items, drawn at random from 66"),
     ]:
         tab.pick("Task", task)
         tab.sees(sign)
     tab.pick("Task", "Clinical note: write up a visit")
-    tab.sees("from 3 in the bundled, model-written sample")
+    tab.sees("3 items, all that there are in the bundled, model-written sample")
     tab.photograph("launch-notes")
     tab.page.get_by_role("button", name="Launch").click()
     tab.sees("3 of 3 outputs scored")
