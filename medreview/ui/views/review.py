@@ -59,7 +59,7 @@ def save_rating(caller: Caller, fields: Fields) -> ViewReply:
         return _show(
             caller, "review_reveal", rating=rating_beside(result), audit=fields["audit"], hunting=hunting
         )
-    message = "You had rated that output before. Both versions are kept." if result.revised else None
+    message = "Your change is saved. The earlier rating is kept beside it." if result.revised else None
     return _rating_page(caller, result).but(message=message)
 
 
