@@ -34,7 +34,7 @@ def test_a_long_table(cli, table, admin):
 
 
 def test_spellings_of_one_rater_or_dimension_are_one(cli, table, admin):
-    cli("import", table(f"{HEADER}\na,tone,Ann,human,4\nb,Tone.,ＡＮＮ ,Human,2\n"))
+    cli("import", table(f"{HEADER}\na,tone,Ann,human,4\nb,Ｔone.,ＡＮＮ ,Human,2\n"))
     assert scores(admin.db, Rating) == {("a", "Ann"): {"tone": 4}, ("b", "Ann"): {"tone": 2}}
 
 

@@ -80,7 +80,7 @@ class ScoreTable:
         self.columns = self._roles | {
             name: found for name, found in further.items() if found and found not in taken
         }
-        self._dimensions = {dimension_key(d.name): d.name for d in known.dimensions} if known else {}
+        self._dimensions = {_typed_key(d.name): d.name for d in known.dimensions} if known else {}
         self._raters: dict[str, str] = {}
         self.items = self.values("item_id", _required)
         self._scores = score_columns.completed(
@@ -292,7 +292,7 @@ class ScoreTable:
             )
 
     def _dimension(self, text: str) -> str:
-        return self._noting(text, self._dimensions.setdefault(dimension_key(text), _required(text)))
+        return self._noting(text, self._dimensions.setdefault(_typed_key(text), _required(text)))
 
     def _rater(self, text: str) -> str:
         key = unicodedata.normalize("NFKC", _name(text)).casefold()
@@ -302,6 +302,11 @@ class ScoreTable:
         if _name(text) != first and (notice := f'"{_name(text)}" is read as "{first}".') not in self.notices:
             self.notices.append(notice)
         return first
+
+
+def _typed_key(dimension: str) -> str:
+    """Full-width letters, as East Asian keyboards type them, spell the same name."""
+    return dimension_key(unicodedata.normalize("NFKC", dimension))
 
 
 def mappable(parse: Callable[[str], T], column: str | None) -> Callable[[str], T]:
