@@ -57,9 +57,14 @@ def build_table(name: str, header: list[str], body: Iterable[Row]) -> Table:
     names = _names(header)
     check_distinct(name, names)
     numbers, rows = [], []
-    for number, cells in giving_way(islice(body, limits.most_rows(len(header)) + 1)):
-        numbers.append(number)
-        rows.append(dict(zip(names, cells)))  # noqa: B905 - `strict` slows the busiest loop by a fifth.
+    try:
+        for number, cells in giving_way(islice(body, limits.most_rows(len(header)) + 1)):
+            numbers.append(number)
+            rows.append(dict(zip(names, cells)))  # noqa: B905 - `strict` slows the busiest loop by a fifth.
+    except MemoryError:
+        # Free the rows first. Python needs memory to leave a `with` block, and with none it tries for ever.
+        rows.clear()
+        raise
     limits.check_shape(name, len(rows), len(header))
     unused = [
         column

@@ -126,13 +126,16 @@ def refuse(folder, name, write, *command):
             env=os.environ | {"MEDREVIEW_HOME": str(folder / "home")},
             capture_output=True,
             text=True,
+            timeout=120,
         )
     finally:
         path.unlink(missing_ok=True)
-    assert done.returncode == 2 and len(done.stderr.splitlines()) == 1, done.stderr
+    *logged, refusal = done.stderr.splitlines()
+    # While the memory is full, a chore in the background may fail too, and log that.
+    assert done.returncode == 2 and (not logged or "not enough memory" in refusal), done.stderr
     seconds = float(done.stdout)
     print(f"\n{name:20} {megabytes:4.0f} MB: {seconds:4.1f} s of CPU", end=" ")
-    return done.stderr, seconds
+    return refusal, seconds
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -99,11 +99,12 @@ def first_view(page, expected, home):
     return cost
 
 
+# The peak is read in /proc, since that of `getrusage` starts at the parent's.
 MEASURED = """
-import resource, sys
+import sys
 from medreview.cli.main import execute
 code = execute(sys.argv[1:])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+print(int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) // 1024)
 sys.exit(code)
 """
 ONE_ITEM = ["run", "med_dialog", "--data", "sample", "-n", "1", "--model", "baseline:sample"]
