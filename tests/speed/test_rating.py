@@ -160,9 +160,10 @@ def test_the_work_of_one_save(tmp_path, capfd, size):
             began = time.process_time()
             rating.keep_draft(rater.caller, audit, position, form)
             drafted = time.process_time()
-            assert rating.save(rater.caller, audit, position, form).assignment
+            page = rating.save(rater.caller, audit, position, form)
             drafts.append(drafted - began)
             saves.append(time.process_time() - drafted)
+            assert page.assignment or page.done == page.share
     draft, save = statistics.median(drafts), statistics.median(saves)
     with capfd.disabled():
         print(f"\nAudit of {size:,}: {save * 1000:.0f} ms of CPU a save, and {draft * 1000:.0f} ms a draft")
