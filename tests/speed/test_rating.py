@@ -157,6 +157,8 @@ def test_the_work_of_one_save(tmp_path, capfd, size):
         positions = [rater.position() for rater in raters]
         form, drafts, saves = RatingForm(scores=dict.fromkeys(clinic.DIMENSIONS, 4)), [], []
         for rater, position in zip(raters, positions, strict=True):
+            if position is None:  # In a small audit, some have done their share already.
+                continue
             began = time.process_time()
             rating.keep_draft(rater.caller, audit, position, form)
             drafted = time.process_time()

@@ -11,7 +11,7 @@ from medreview.jobs.attempt import ImproveRequest
 from medreview.jobs.forecast import Forecast
 from medreview.models.providers import ModelChoice
 from medreview.records import MOST_EXAMPLES
-from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html, redirect
+from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html, note, redirect
 from medreview.ui.pages.models import ModelPicker, price_box
 from medreview.ui.views.base import Query, render, url
 
@@ -20,6 +20,8 @@ class RatedScopeForm(FormPage):
     """For the run or audit in the address's `id`. Without one, it asks for one."""
 
     lead: ClassVar[str]
+    # Shown until there is a forecast. An empty preview that came late would wipe the button's refusal away.
+    what_to_choose: ClassVar[str]
     models: ModelPicker
 
     def lay_out_ending(self, button: str) -> None:
@@ -52,8 +54,9 @@ class RatedScopeForm(FormPage):
         self.on([*changes, self.prices.blur, self.models.connection.notice.change], self.preview)
 
     def preview(self, form: Submission) -> Updates:
-        forecast = self.forecast(form)
-        return {self.notice: render("forecast", forecast=forecast)} if forecast else {}
+        if forecast := self.forecast(form):
+            return {self.notice: render("forecast", forecast=forecast)}
+        return {self.notice: note(self.what_to_choose)}
 
     def forecast(self, form: Submission) -> Forecast | None:
         """None until enough has been chosen."""
@@ -74,6 +77,7 @@ class TryForm(RatedScopeForm):
     lead = (
         "They score only the outputs that clinicians have rated. The panel and the reward stay as they are."
     )
+    what_to_choose = "Choose judges, to see the calls and the cost."
 
     def lay_out(self) -> None:
         self.models = ModelPicker(
@@ -102,6 +106,7 @@ class ImproveForm(RatedScopeForm):
         "A teacher reads where the judge differs from clinicians on half of the rated dialogues, and writes "
         "guidelines. You edit them. The new version is then tested on the other half."
     )
+    what_to_choose = "Choose a teacher and the judge to improve, to see the calls and the cost."
 
     def lay_out(self) -> None:
         wording = ("Judge to improve", "A saved judge, one of the run's, or a plain model.")
