@@ -64,8 +64,7 @@ def test_a_wide_sheet_is_imported_through_the_column_picker(url, admin, open_tab
     rows = [f"{n};{rater};{n % 5 + 1};{n % 4 + 1},5" for n in range(30) for rater in ("rater-a", "rater-b")]
     (tmp_path / "audit.csv").write_text("\n".join(["Fall;Wer;accuracy;gpt_accuracy", *rows]), "utf-16")
     tab = open_tab(url, "?page=import")
-    tab.page.get_by_role("button", name="Import").click()
-    tab.sees("Upload a file first")
+    expect(tab.page.get_by_role("button", name="Import")).to_be_disabled()
     tab.upload(tmp_path / "audit.csv")
     tab.sees("60 rows")
     tab.sees("has no column for the id of the output")
@@ -92,6 +91,7 @@ def test_exports_of_rating_tools_come_in_one_after_another(url, admin, open_tab,
     tab.sees("4 outputs", "Left out as asked: 1 row", "StartDate, Finished, ResponseId")
     tab.photograph("import-survey")
     tab.page.get_by_label("Clear").first.click()
+    expect(tab.page.get_by_role("button", name="Import")).to_be_disabled()
     upload("tasks.json", tools.label_studio())
     tab.sees("2 raters (R1, R2)", "annotations.result.accuracy")
     tab.page.get_by_role("button", name="Import").click()

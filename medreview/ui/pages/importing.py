@@ -53,7 +53,7 @@ class ImportForm(FormPage):
         with gr.Accordion("More settings", open=False, visible=False) as self.settings:
             self._lay_out_settings()
         self.notice = html()
-        self.button = gr.Button("Import", variant="primary")
+        self.button = gr.Button("Import", variant="primary", interactive=False)
         self.named = {
             "name": self.name,
             "model": self.model,
@@ -147,12 +147,12 @@ class ImportForm(FormPage):
         }
 
     def connect(self) -> None:
-        columns = [self.clinician_scores, self.judge_scores, *self.roles.values()]
+        columns = list(self._blank_columns())
         blank = list(self._blank_settings())
         self.on(
             [self.upload.change],
             self.begin_file,
-            [self.picker, self.tidying, self.settings, *columns, *blank],
+            [self.picker, self.tidying, self.settings, self.button, *columns, *blank],
             notice=self.glance,
         )
         self.on([self.sheet.submit], self.read_columns, [self.picker, *columns], notice=self.glance)
@@ -163,7 +163,11 @@ class ImportForm(FormPage):
     def begin_file(self, form: Submission) -> Updates:
         """Forget all that was said of the last file, even if the new one cannot be read."""
         blank = self._blank_settings()
-        updates = blank | {
+        updates = {
+            **blank,
+            **self._blank_columns(),
+            # It waits for the new file's columns, or a quick click would import it by the last one's.
+            self.button: gr.update(interactive=bool(form[self.upload])),
             self.task: gr.update(visible=bool(form[self.upload]), value=""),
             self.picker: gr.update(visible=False),
             self.tidying: gr.update(visible=bool(form[self.upload]), open=False),
@@ -207,6 +211,9 @@ class ImportForm(FormPage):
         if others:
             return {self.notice: redirect(url("runs"))}
         return {self.notice: redirect(url("agreement" if first.ratings else "run", id=first.run))}
+
+    def _blank_columns(self) -> Updates:
+        return {self.clinician_scores: [], self.judge_scores: [], **dict.fromkeys(self.roles.values(), "")}
 
     def _blank_settings(self) -> Updates:
         texts = (self.into, self.task, self.scale, self.unsafe_at, self.name, self.model, self.sheet)
