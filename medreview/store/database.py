@@ -82,9 +82,14 @@ class Database:
             raise
 
     def close(self) -> None:
-        with self._copying, self.lock:
+        """A page may still be reading, and DuckDB refuses to close while it does.
+
+        A read that outlasts the pause is left to end with the process. The log has every write.
+        """
+        with self._copying, self.lock, self._readers.held_back(_PAUSE):
             self._broken = False
-            self._connection.close()
+            with suppress(duckdb.ResourceInUseException):
+                self._connection.close()
 
     def migrate(self, *, to: int | None = None, keep_copy: bool = True) -> None:
         with self.lock:

@@ -1,8 +1,9 @@
 import secrets
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import duckdb
 import pytest
@@ -190,3 +191,23 @@ def test_a_first_start_on_a_full_disk_can_be_tried_again(path, room):
     with files_limited_to(room), pytest.raises(MedreviewError):
         Database(path)
     Database(path).close()
+
+
+def test_it_closes_while_pages_are_still_reading(path):
+    def read(db, have_begun, is_closed):
+        have_begun.wait()
+        with suppress(duckdb.ConnectionException):
+            while not is_closed.is_set():
+                assert db.rows("SELECT count(*) FROM range(300000)") == [(300000,)]
+
+    for _ in range(5):
+        db, have_begun, is_closed = Database(path), threading.Barrier(5), threading.Event()
+        with ThreadPoolExecutor(4) as pool:
+            readers = [pool.submit(read, db, have_begun, is_closed) for _ in range(4)]
+            try:
+                have_begun.wait()
+                db.rows("SELECT 1")
+                db.close()
+            finally:
+                is_closed.set()
+        assert [reader.exception() for reader in readers] == [None] * 4
