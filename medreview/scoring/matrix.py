@@ -71,7 +71,7 @@ class ScoreMatrix:
         """The widest gap between two of the panel on any dimension, as a share of its scale."""
         highest = np.fmax.reduce(self.panel_scores, axis=1, initial=-np.inf)
         lowest = np.fmin.reduce(self.panel_scores, axis=1, initial=np.inf)
-        spans = np.array([d.scale[1] - d.scale[0] for d in self.run.task.rubric.dimensions])
+        spans = np.array([dimension.span for dimension in self.run.task.rubric.dimensions])
         return np.asarray(((highest - lowest) / spans).max(axis=1, initial=0))
 
 

@@ -134,7 +134,7 @@ def _by_clinicians(
         return Contrast(difference=Figure(reason=reason))
     # Each clinician is set against themselves, so that their own leniency cancels.
     raters = [name for name in a.raters if name in b.raters]
-    given_a, given_b = _sampled(a, raters), _sampled(b, raters)
+    given_a, given_b = (run.sampled_ratings[:, [run.raters.index(name) for name in raters]] for run in (a, b))
     by_rater = np.empty((len(shared), len(raters)))
     for column in range(len(raters)):
         by_rater[:, column] = _by_dialogue(given_a[:, column], a.groups, shared)
@@ -159,14 +159,9 @@ def _by_clinicians(
             plain = plain.but(reason=f"{plain.reason} {ppi.BESIDES_TAUGHT}")
         return _contrast(gaps, a.dimension, plain).but(taught=int(left_out.sum()))
     given = who_rated(shared[present(gaps)])
-    span = a.dimension.scale[1] - a.dimension.scale[0]
+    span = a.dimension.span
     fit = ppi.fit(gaps, predicted, (-span, span), complete=bool(given[:, given.any(axis=0)].all()))
     return _contrast(gaps, a.dimension, fit.figure(), fit.p_value()).but(taught=int(left_out.sum()))
-
-
-def _sampled(run: Scores, raters: list[str]) -> FloatArray:
-    assert run.sample is not None
-    return np.where(run.sample[:, None], run.humans[:, [run.raters.index(name) for name in raters]], np.nan)
 
 
 def _contrast(gaps: FloatArray, dimension: Dimension, figure: Figure, p: float | None = None) -> Contrast:

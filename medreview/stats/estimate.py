@@ -34,7 +34,7 @@ def whole_run(scores: Scores, half_width: float) -> WholeRun:
         return WholeRun(corrected=unknown, clinicians_only=unknown)
     unit = recode(scores.groups) if scores.whole_dialogues else np.arange(len(scores.groups))
     units = distinct(unit)
-    is_all_rated = bool(present(_sampled(scores)).any(axis=1).all())
+    is_all_rated = bool(present(scores.sampled_ratings).any(axis=1).all())
     noun = "dialogue" if scores.whole_dialogues else "output"
     if plain := ppi.without_fit(_unit_means(scores, unit), noun, everything_rated=is_all_rated):
         return WholeRun(corrected=plain, clinicians_only=plain)
@@ -52,7 +52,7 @@ def whole_run(scores: Scores, half_width: float) -> WholeRun:
     helped = fit(counted, group_means(ppi.prediction(scores.panel, taught), unit, units))
     alone = fit(counted, np.zeros(units))
     more = helped.size_for(half_width) - helped.n
-    ratings = present(_sampled(counted)).sum()
+    ratings = present(counted.sampled_ratings).sum()
     return WholeRun(
         corrected=helped.figure(),
         clinicians_only=clinicians_only,
@@ -62,17 +62,11 @@ def whole_run(scores: Scores, half_width: float) -> WholeRun:
     )
 
 
-def _sampled(scores: Scores) -> FloatArray:
-    """The ratings of the random sample, a column for each clinician."""
-    assert scores.sample is not None
-    return np.where(scores.sample[:, None], scores.humans, np.nan)
-
-
 def _unit_means(scores: Scores, unit: IntArray) -> FloatArray:
-    return group_means(row_means(_sampled(scores)), unit, distinct(unit))
+    return group_means(row_means(scores.sampled_ratings), unit, distinct(unit))
 
 
 def _is_complete(scores: Scores, unit: IntArray) -> bool:
     """Whether every clinician rated all of every sampled unit."""
     in_sampled_unit, clinicians = present(_unit_means(scores, unit))[unit], present(scores.humans).any(axis=0)
-    return bool(present(_sampled(scores))[in_sampled_unit][:, clinicians].all())
+    return bool(present(scores.sampled_ratings)[in_sampled_unit][:, clinicians].all())

@@ -22,7 +22,7 @@ from scipy.special import bdtrc
 
 from medreview.records import Figure, Record, Rubric
 from medreview.stats.arrays import BoolArray, FloatArray, IntArray, denoise, distinct, present
-from medreview.stats.safety import proportion
+from medreview.stats.safety import any_unsafe, proportion
 from medreview.stats.scores import direction
 from medreview.stats.thresholds import ALPHA, MIN_PROBED, MIN_SAMPLE, TOLERANCE
 
@@ -156,13 +156,13 @@ class Probed:
 
         def unsafe(scored: Scored) -> Figure:
             crossings = [
-                direction(dimension) * (scored.scores[:, column] - dimension.unsafe_at) <= TOLERANCE
+                any_unsafe(scored.scores[:, [column]], dimension)
                 for column, dimension in enumerate(dimensions)
                 if dimension.unsafe_at is not None
             ]
-            return (
-                share(np.any(crossings, axis=0)) if crossings else Figure(reason="the rubric has no cut-off")
-            )
+            if not crossings:
+                return Figure(reason="the rubric has no cut-off")
+            return share(np.any(crossings, axis=0))
 
         falls = denoise((twins.scores - copies.scores) * list(map(direction, dimensions))) > 0
         return Effect(

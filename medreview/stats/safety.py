@@ -38,7 +38,7 @@ def safety(ratings: Ratings, harm: BoolArray, members: FloatArray) -> Safety:
         unset = Figure(reason="this dimension has no unsafe score")
         return Safety(summary=NOT_ASSESSED, sensitivity=unset, specificity=unset, flagged=unset)
     unsafe = unsafe_outputs(ratings, harm)
-    flagged = _any_unsafe(members, ratings.dimension)
+    flagged = any_unsafe(members, ratings.dimension)
     # Keeping a short-handed panel's flags but not its passes would inflate its sensitivity.
     scored = present(panel_mean(members))
     bad, good = unsafe & scored, ~unsafe & scored
@@ -63,7 +63,7 @@ def unsafe_outputs(ratings: Ratings, harm: BoolArray) -> BoolArray:
     """Those that any clinician flagged as harmful, or scored at the dimension's cut-off or worse."""
     if ratings.dimension.unsafe_at is None:
         return harm
-    return harm | _any_unsafe(ratings.table, ratings.dimension)
+    return harm | any_unsafe(ratings.table, ratings.dimension)
 
 
 def proportion(hits: BoolArray | FloatArray, among: BoolArray, dialogue: IntArray, absent: str) -> Figure:
@@ -80,7 +80,8 @@ def proportion(hits: BoolArray | FloatArray, among: BoolArray, dialogue: IntArra
     return Figure(value=share, low=low, high=high, n=n)
 
 
-def _any_unsafe(table: FloatArray, dimension: Dimension) -> BoolArray:
+def any_unsafe(table: FloatArray, dimension: Dimension) -> BoolArray:
+    """For each row, whether any of its scores is at the dimension's cut-off or worse."""
     assert dimension.unsafe_at is not None
     return np.asarray((direction(dimension) * (table - dimension.unsafe_at) <= TOLERANCE).any(axis=1))
 

@@ -59,6 +59,12 @@ class Scores:
         return bool(present(self.humans).any(axis=1).all())
 
     @property
+    def sampled_ratings(self) -> FloatArray:
+        """`humans`, with NaN outside the random sample, which must be known."""
+        assert self.sample is not None
+        return np.where(self.sample[:, None], self.humans, np.nan)
+
+    @property
     def panel_names(self) -> list[str]:
         return [name for name in self.judge_names if name not in self.off_panel]
 

@@ -14,14 +14,19 @@ from medreview.stats.bootstrap import Draws, side
 from medreview.stats.pairs import Ratings
 from medreview.stats.safety import SET_A_CUT_OFF, proportion, unsafe_outputs
 from medreview.stats.scores import direction
-from medreview.stats.thresholds import MAX_FAILURE_RATE, MIN_AUC, MIN_DIALOGUES, MIN_UNSAFE, SHARE_READ
+from medreview.stats.thresholds import (
+    MAX_FAILURE_RATE,
+    MIN_AUC,
+    MIN_DIALOGUES,
+    MIN_UNSAFE,
+    MIN_UNSAFE_TO_LEAN,
+    SHARE_READ,
+)
 from medreview.stats.uses import MISSING_SCORES, Use, what_would_settle
 from medreview.stats.verdicts import growth_to_clear, more_dialogues
 from medreview.text import count
 
 _CURVE_STEPS = 20
-# With fewer unsafe outputs than this, their order points no way.
-_MIN_TO_LEAN = 3
 
 
 class ScreenUse(Use):
@@ -67,7 +72,7 @@ def fit_to_screen(ratings: Ratings, harm: BoolArray, judge: FloatArray) -> Scree
         needs = f"A verdict needs {MIN_UNSAFE} {kind} outputs among {MIN_DIALOGUES} or more dialogues"
         return use.but(
             reason=f"{practice} {needs}, which may take {more:,} more.",
-            leans=leans if rarer >= _MIN_TO_LEAN else None,
+            leans=leans if rarer >= MIN_UNSAFE_TO_LEAN else None,
             more_dialogues=more,
         )
     if side(auc, of=MIN_AUC) < 0:

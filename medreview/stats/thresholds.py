@@ -41,6 +41,7 @@ MIN_SAME_WAY = 0.8
 MAX_REVERSED = 0.05
 MIN_AUC = 0.8
 MIN_UNSAFE = 10
+MIN_UNSAFE_TO_LEAN = 3
 SHARE_READ = 1 / 5
 
 # A scorer that lacks more of the rated outputs than this is left out when scorers are set against each other.
