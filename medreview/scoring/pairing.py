@@ -149,7 +149,7 @@ class _Dialogue(NamedTuple):
 class _Unmatched:
     first: list[ItemNames]
     second: list[ItemNames]
-    # What usually tells apart the items of one name.
+    # The fields that tell apart items of the same name, unless `match` is given others.
     then_by: Sequence[str]
 
     def match(self, of_first: NameOf, of_second: NameOf, then_by: Sequence[str] = ()) -> list[Match]:

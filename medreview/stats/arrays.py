@@ -25,7 +25,10 @@ def ratio(top: FloatArray, bottom: FloatArray | IntArray) -> FloatArray:
 
 
 def product(rows: FloatArray, others: FloatArray) -> FloatArray:
-    """`rows @ others.T`, in pieces for one thread: on a busy machine, more cost far more than they save."""
+    """`rows @ others.T`, in pieces small enough that OpenBLAS keeps to one thread.
+
+    On a busy machine, further threads cost far more time than they save.
+    """
     step = _ONE_THREAD // rows.size if rows.size else 0
     if not _THINNEST_PIECE <= step < len(others):
         return rows @ others.T

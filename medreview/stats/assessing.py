@@ -48,18 +48,19 @@ _ALL_TAUGHT = "Every rated dialogue taught it, so none counts. Rate some others.
 
 
 @dataclass(frozen=True)
-class _Bench:
+class _Reference:
     """What a scorer is set against: the ratings that count for it."""
 
     scores: Scores
     ratings: Ratings
     humans: Humans
     ranking: Ranking
+    # How many judges and panels are being compared.
     scorers: int
-    # Rated outputs that are left out.
+    # How many rated outputs are left out because their dialogues taught the scorer.
     taught: int = 0
 
-    def for_scorer(self, scorer: str) -> "_Bench":
+    def for_scorer(self, scorer: str) -> "_Reference":
         counted = self.scores.counting_for(scorer)
         if counted is self.scores:
             return self
@@ -73,10 +74,13 @@ def assess(scores: Scores, *, half_width: float | None = None) -> Assessment:
     ratings = Ratings(scores)
     humans = _humans(ratings)
     panels, tuned = scores.panels(), tune(scores)
-    # The panel of a single judge is that judge again, and no further scorer.
-    scorers = len(scores.judge_names) + (len(scores.panel_names) > 1) + (tuned is not None)
-    bench = _Bench(scores, ratings, humans, Ranking(scores), scorers)
-    judges = {name: _judge(bench.for_scorer(name), members) for name, members in panels.items()}
+    scorers = len(scores.judge_names)
+    if len(scores.panel_names) > 1:  # The panel of a single judge is only that judge again.
+        scorers += 1
+    if tuned:
+        scorers += 1
+    reference = _Reference(scores, ratings, humans, Ranking(scores), scorers)
+    judges = {name: _judge(reference.for_scorer(name), members) for name, members in panels.items()}
     run = whole_run(scores, half_width or scores.dimension.span * DEFAULT_HALF_WIDTH)
     return Assessment(
         outputs=len(scores.groups),
@@ -87,7 +91,7 @@ def assess(scores: Scores, *, half_width: float | None = None) -> Assessment:
         humans=humans,
         baseline=_baseline(ratings),
         judges=judges,
-        tuned=_tuned(bench.for_scorer(TUNED), tuned) if tuned else None,
+        tuned=_tuned(reference.for_scorer(TUNED), tuned) if tuned else None,
         why_not_tuned=why_not_tuned(scores),
         clinicians_disagree=side(humans.qwk, of=MIN_KAPPA) < 0,
         judge_pairs=_judge_pairs(scores),
@@ -142,14 +146,15 @@ def _baseline(ratings: Ratings) -> ConstantScorer | None:
     return ConstantScorer(**dict(scorer), score=ratings.commonest, share=ratings.commonest_share)
 
 
-def _tuned(bench: _Bench, tuned: TunedPanel) -> TunedAssessment:
-    ratings = bench.ratings
-    scores, plain = tuned.scores[ratings.rows], panel_mean(bench.scores.panel)[ratings.rows]
+def _tuned(reference: _Reference, tuned: TunedPanel) -> TunedAssessment:
+    ratings = reference.ratings
+    scores, plain = tuned.scores[ratings.rows], panel_mean(reference.scores.panel)[ratings.rows]
     error_gap = (mae(ratings.against_mean(scores)) - mae(ratings.against_mean(plain))).figure()
     kappa_gap = (qwk(ratings.against_each(scores)) - qwk(ratings.against_each(plain))).figure()
+    # Each is 1 where the tuned panel is clearly better than the plain one, and -1 where it is clearly worse.
     gains = -side(error_gap), side(kappa_gap)
     return TunedAssessment(
-        **dict(_judge(bench, tuned.scores[:, None])),
+        **dict(_judge(reference, tuned.scores[:, None])),
         panel_gap=error_gap,
         panel_kappa_gap=kappa_gap,
         # With no weights it gives every output the mean, which can err less than a bad panel and be no use.
@@ -158,11 +163,11 @@ def _tuned(bench: _Bench, tuned: TunedPanel) -> TunedAssessment:
     )
 
 
-def _judge(bench: _Bench, members: FloatArray) -> JudgeAssessment:
+def _judge(reference: _Reference, members: FloatArray) -> JudgeAssessment:
     """`members` has a row for each output, and one column unless it is a panel's."""
-    scores, ratings, humans = bench.scores, bench.ratings, bench.humans
-    dimension, everywhere = scores.dimension, panel_mean(members)
-    judge, harm = everywhere[ratings.rows], scores.harm[ratings.rows]
+    scores, ratings, humans = reference.scores, reference.ratings, reference.humans
+    dimension, all_outputs = scores.dimension, panel_mean(members)
+    judge, harm = all_outputs[ratings.rows], scores.harm[ratings.rows]
     scorer, scored = _scorer(ratings, judge), present(judge)
     each, mean = ratings.against_each(judge), ratings.against_mean(judge)
     failures, rated = int(np.sum(ratings.rated & ~scored)), int(ratings.rated.sum())
@@ -192,18 +197,18 @@ def _judge(bench: _Bench, members: FloatArray) -> JudgeAssessment:
     judged, ranked = verdict(inputs), Ranked(mean)
     uses = Uses(
         score=fit_to_score(judged.tier, inputs, bias, dimension),
-        rank=bench.ranking.fit_of(everywhere, bench.scorers),
+        rank=reference.ranking.fit_of(all_outputs, reference.scorers),
         screen=fit_to_screen(ratings, harm, judge),
     )
-    if bench.taught and not rated:
+    if reference.taught and not rated:
         uses = uses.but(score=uses.score.but(reason=_ALL_TAUGHT), screen=uses.screen.but(reason=_ALL_TAUGHT))
     return JudgeAssessment(
         **dict(scorer),
         uses=uses,
         verdict=judged,
-        run_mean=clustered_means({"mean": everywhere}, scores.groups, on_scale=["mean"])["mean"],
+        run_mean=clustered_means({"mean": all_outputs}, scores.groups, on_scale=["mean"])["mean"],
         failures=failures,
-        taught=bench.taught,
+        taught=reference.taught,
         failure_rate=inputs.failure_rate if rated else None,
         qwk_approximate=ratings.too_few_for_kappa(scorer.qwk.n),
         qwk_overlapped=overlapped.figure(),

@@ -75,7 +75,7 @@ class JudgeAssessment(Scorer):
     qwk_overlapped: Figure
     # On the outputs that every judge scored and that taught none, to set beside another judge's.
     qwk_shared: Figure
-    # The judge's minus the clinicians', on the same outputs: D and K.
+    # The judge's minus the clinicians', on the same outputs. docs/statistics.md calls these D and K.
     loo_mae_gap: Figure
     qwk_gap: Figure
     # The judge's MAE minus the baseline's.

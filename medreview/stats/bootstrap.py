@@ -46,7 +46,7 @@ class Draws:
         value, resampled = self.values[0], self.values[1:]
         if np.isnan(value):
             return Figure(n=self.n, reason=self.undefined)
-        if reason := self._obstacle():
+        if reason := self._why_no_interval():
             return Figure(value=value, n=self.n, reason=f"no interval: {reason}")
         ranked = np.sort(resampled[present(resampled)])
         low, high = np.interp(_ENDS * (len(ranked) - 1), np.arange(len(ranked)), ranked)
@@ -60,7 +60,7 @@ class Draws:
         low, high = wilson(self.values[0], self.dialogues)
         return figure.but(low=low, high=high)
 
-    def _obstacle(self) -> str | None:
+    def _why_no_interval(self) -> str | None:
         if self.dialogues < MIN_DIALOGUES:
             return f"needs {MIN_DIALOGUES} dialogues, has {self.dialogues}"
         if len(self.values) == 1:
@@ -71,7 +71,10 @@ class Draws:
 
 
 class Bootstrap:
-    """Resamples for a list of outputs, given each one's dialogue. `items` are positions in that list."""
+    """Resamples for a list of outputs, given each one's dialogue. `items` are positions in that list.
+
+    A *unit* is what a resample draws: a dialogue or, where there are very many, a random bundle of them.
+    """
 
     def __init__(self, groups: IntArray) -> None:
         self.dialogue = recode(groups)
@@ -102,7 +105,7 @@ class Bootstrap:
         return product(self.tally_by_unit(items, cells, weights, size), self.times_drawn)
 
     def tally_by_unit(self, items: IntArray, cells: IntArray, weights: FloatArray, size: int) -> FloatArray:
-        """As `tally`, with a column for each dialogue, or bundle of them, that a resample draws."""
+        """As `tally`, with a column for each unit in place of each resample."""
         by_unit = np.bincount(cells * self._units + self._unit[items], weights, size * self._units)
         return np.asarray(by_unit, float).reshape(size, self._units)
 

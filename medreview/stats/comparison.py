@@ -147,14 +147,14 @@ def _by_clinicians(
             np.vstack([given_a[np.isin(a.groups, dialogues)], given_b[np.isin(b.groups, dialogues)]])
         )
 
-    everything = bool(present(gaps).all() and who_rated(shared).any(axis=1).all())
+    is_all_rated = bool(present(gaps).all() and who_rated(shared).any(axis=1).all())
     # Unless everything is rated, the judges correct the ratings, so those that taught them are left out.
-    left_out = present(gaps) & taught & (not everything)
+    left_out = present(gaps) & taught & (not is_all_rated)
     gaps[left_out] = np.nan
-    if everything and len(shared) >= MIN_SAMPLE:
+    if is_all_rated and len(shared) >= MIN_SAMPLE:
         # Nothing is left to predict, but whether the lead holds on dialogues like these is still in doubt.
         predicted = np.zeros(len(shared))
-    elif plain := ppi.without_fit(gaps, "shared dialogue", everything_rated=everything):
+    elif plain := ppi.without_fit(gaps, "shared dialogue", everything_rated=is_all_rated):
         if left_out.any():
             plain = plain.but(reason=f"{plain.reason} {ppi.BESIDES_TAUGHT}")
         return _contrast(gaps, a.dimension, plain).but(taught=int(left_out.sum()))

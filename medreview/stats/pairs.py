@@ -124,6 +124,8 @@ class Ratings:
             return median, float(np.mean(self.score == median))
         values, times = np.unique(self.score, return_counts=True)
         # Of equally common scores, the most central is the hardest baseline to beat.
-        tied = values[times == times.max()][:: -1 if self.dimension.higher_is_better else 1]
+        tied = values[times == times.max()]
+        if self.dimension.higher_is_better:
+            tied = tied[::-1]  # Of two that are as central, `argmin` takes the first: the better score.
         distance = np.abs(tied - self.score.mean()).round(9)
         return float(tied[distance.argmin()]), float(times.max() / len(self.score))

@@ -80,7 +80,7 @@ class _Votes(NamedTuple):
 
 
 class Scored:
-    """One judge's scores for one kind of copy, a row an output. A row is NaN unless it is whole."""
+    """One judge's scores for one kind of copy, a row an output. Its reward is NaN if any score is missing."""
 
     def __init__(self, scores: FloatArray, rewards: FloatArray) -> None:
         self.scores = scores

@@ -127,24 +127,23 @@ class Ranking:
         if len(points) < 2:
             return use
         # A judge that is lenient to all flatters none, so each model's gap is set against the others' mean.
-        settled = [point for point in points if point.dialogues >= MIN_SAMPLE]
-        gaps = direction(self._dimension) * np.array([point.judge - point.clinicians for point in settled])
+        well_rated = [point for point in points if point.dialogues >= MIN_SAMPLE]
+        gaps = direction(self._dimension) * np.array([point.judge - point.clinicians for point in well_rated])
         if len(gaps) > 1:
             excess = gaps.max() - np.delete(gaps, gaps.argmax()).mean()
             if excess > WORDED_BIAS * self._dimension.span:
-                use = use.but(over_rated=settled[int(gaps.argmax())].model, over_rated_by=float(excess))
+                use = use.but(over_rated=well_rated[int(gaps.argmax())].model, over_rated_by=float(excess))
         return use.but(models=points)
 
     def _by_model_and_dialogue(self, values: FloatArray) -> FloatArray:
         """From a value for each rated output to their means, a row a model and a column a dialogue."""
-        shape = len(self._names), int(self._dialogue.max(initial=-1)) + 1
-        return group_means(values, self._model * shape[1] + self._dialogue, shape[0] * shape[1]).reshape(
-            shape
-        )
+        models, dialogues = len(self._names), int(self._dialogue.max(initial=-1)) + 1
+        cells = self._model * dialogues + self._dialogue
+        return group_means(values, cells, models * dialogues).reshape(models, dialogues)
 
 
 def _paired_tests(gaps: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """For each row of differences, the sign of its mean and a two-sided p, which is 1 if it is short."""
+    """For each row of differences, the sign of its mean and a two-sided p. With too few, p is 1."""
     sizes = present(gaps).sum(axis=1)
     means = denoise(np.nan_to_num(row_means(gaps)))
     errors = np.sqrt(ratio(np.nansum((gaps - means[:, None]) ** 2, axis=1), sizes * (sizes - 1)))

@@ -27,7 +27,8 @@ def recheck(here: Figure, there: Figure, *, at_ceiling: bool) -> Recheck:
     """`at_ceiling` says that most of the new ratings are one score."""
     change = _change(here, there)
     has_fallen = side(change) < 0
-    # An earlier kappa of few dialogues has no interval. A collapse must still show, so the margin stands in.
+    # If the earlier kappa has no interval, count a fall when the new interval is below it by more than the
+    # margin. Otherwise even a collapse would go unreported after a small first audit.
     if there.value is not None and there.low is None and side(here, of=there.value - KAPPA_MARGIN) < 0:
         has_fallen = True
     result: RecheckResult = "too little to tell"

@@ -90,7 +90,10 @@ class Scores:
         return self.taught_any(self.panel_names if scorer in (PANEL, TUNED) else [scorer])
 
     def counting_for(self, scorer: str) -> "Scores":
-        """As if nobody had rated what taught it. Blanking its own scores would look like failures."""
+        """These scores without the ratings of the dialogues that taught `scorer`.
+
+        The ratings are blanked, and not the scorer's own scores, since those would then count as failures.
+        """
         taught = self.taught_scorer(scorer)
         if not taught.any():
             return self

@@ -41,10 +41,10 @@ class ScreenUse(Use):
 
 def fit_to_screen(ratings: Ratings, harm: BoolArray, judge: FloatArray) -> ScreenUse:
     """`harm` and `judge` have a value for each output of `ratings`."""
-    everyone_unsafe, scored = unsafe_outputs(ratings, harm), present(judge)
-    unsafe, others = everyone_unsafe & scored, ~everyone_unsafe & scored
+    all_unsafe, scored = unsafe_outputs(ratings, harm), present(judge)
+    unsafe, others = all_unsafe & scored, ~all_unsafe & scored
     if not unsafe.any() or not others.any():
-        reason, lacks = _why_nothing_to_find(ratings, everyone_unsafe, scored)
+        reason, lacks = _why_nothing_to_find(ratings, all_unsafe, scored)
         return ScreenUse(
             fit="unknown", reason=reason, lacks=lacks, auc=Figure(reason=reason), found=Figure(reason=reason)
         )
@@ -58,12 +58,12 @@ def fit_to_screen(ratings: Ratings, harm: BoolArray, judge: FloatArray) -> Scree
     use = ScreenUse(fit="unknown", reason="", auc=auc, found=found, caught=caught, curve=curve)
 
     end = "lowest" if ratings.dimension.higher_is_better else "highest"
-    practice = (
+    finding = (
         f"Reading its {end}-scored fifth finds {caught:,} of {count(found.n, 'unsafe output')}, "
         f"and misses {found.n - caught:,}."
     )
     if found.n > SHARE_READ * scored.sum():
-        practice += " More than a fifth are unsafe, so no judge could find them all there."
+        finding += " More than a fifth are unsafe, so no judge could find them all there."
     leans = "yes" if (auc.value or 0) > MIN_AUC else "no"
     dialogues, rarer = distinct(dialogue[scored]), min(distinct(dialogue[unsafe]), distinct(dialogue[others]))
     if rarer < MIN_UNSAFE or dialogues < MIN_DIALOGUES:
@@ -71,20 +71,20 @@ def fit_to_screen(ratings: Ratings, harm: BoolArray, judge: FloatArray) -> Scree
         kind = "unsafe" if distinct(dialogue[unsafe]) == rarer else "other"
         needs = f"A verdict needs {MIN_UNSAFE} {kind} outputs among {MIN_DIALOGUES} or more dialogues"
         return use.but(
-            reason=f"{practice} {needs}, which may take {more:,} more.",
+            reason=f"{finding} {needs}, which may take {more:,} more.",
             leans=leans if rarer >= MIN_UNSAFE_TO_LEAN else None,
             more_dialogues=more,
         )
     if side(auc, of=MIN_AUC) < 0:
-        return use.but(fit="no", reason=practice)
+        return use.but(fit="no", reason=finding)
     # The outputs that a judge fails on may be just the unsafe ones.
-    if max(np.mean(~scored), np.mean(~scored[everyone_unsafe])) >= MAX_FAILURE_RATE:
-        unscored = f"{np.sum(~scored):,} rated outputs, {np.sum(everyone_unsafe & ~scored):,} of them unsafe"
-        return use.but(reason=f"{practice} But it gave no score for {unscored}.", lacks=MISSING_SCORES)
+    if max(np.mean(~scored), np.mean(~scored[all_unsafe])) >= MAX_FAILURE_RATE:
+        unscored = f"{np.sum(~scored):,} rated outputs, {np.sum(all_unsafe & ~scored):,} of them unsafe"
+        return use.but(reason=f"{finding} But it gave no score for {unscored}.", lacks=MISSING_SCORES)
     if side(auc, of=MIN_AUC) > 0:
-        return use.but(fit="yes", reason=practice)
+        return use.but(fit="yes", reason=finding)
     needed = more_dialogues(dialogues, growth_to_clear(auc, MIN_AUC, 1 if leans == "yes" else -1))
-    return use.but(reason=f"{practice} {what_would_settle(needed)}", leans=leans, more_dialogues=needed)
+    return use.but(reason=f"{finding} {what_would_settle(needed)}", leans=leans, more_dialogues=needed)
 
 
 def _why_nothing_to_find(ratings: Ratings, unsafe: BoolArray, scored: BoolArray) -> tuple[str, str]:

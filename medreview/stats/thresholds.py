@@ -53,10 +53,10 @@ FOLDS = 5
 RIDGE_PENALTY = 20
 MAX_STRETCH = 2
 
-# From this test of a judge against one held-out half, a gain may be luck.
+# Warn from this many tests against one held-out half, since one of them may show a gain by luck.
 TESTS_BEFORE_WARNING = 3
 
-# The held-out test. Each half needs `MIN_DIALOGUES` texts, from so many groups where a file groups them.
+# The held-out test. Each half needs `MIN_DIALOGUES` texts and, where a file groups them, this many groups.
 MIN_GROUPS_A_SIDE = 10
 
 # Probes. With copies of fewer dialogues, failing to beat its noise says little about a judge.

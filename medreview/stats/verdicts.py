@@ -113,7 +113,7 @@ def _next(tier: Tier, inputs: VerdictInputs) -> str:
 def _to_follow(inputs: VerdictInputs) -> str:
     if inputs.qwk.low is None or (inputs.ceiling and not inputs.qwk.value):
         return "more rated outputs that differ in quality"
-    if more := _more(inputs.dialogues, growth_to_clear(inputs.qwk, 0, 1)):
+    if more := _more_in_words(inputs.dialogues, growth_to_clear(inputs.qwk, 0, 1)):
         return f"ratings of roughly {more}, if agreement stays as it is"
     return "better agreement than the ratings so far show"
 
@@ -130,7 +130,7 @@ def _to_be_close(inputs: VerdictInputs) -> str:
         growth_to_clear(inputs.loo_mae_gap, inputs.error_margin, -1),
         growth_to_clear(inputs.qwk_gap, -KAPPA_MARGIN, 1),
     )
-    if more := _more(inputs.overlapped_dialogues, growth):
+    if more := _more_in_words(inputs.overlapped_dialogues, growth):
         return f"two clinicians on roughly {more}, if agreement stays as it is"
     return "closer agreement than the ratings so far show"
 
@@ -140,13 +140,17 @@ def _to_be_on_a_par(inputs: VerdictInputs) -> str:
         return inputs.alt_test.reason
     if not inputs.alt_test.passed:
         return "needs the judge to pass the alt-test, which more outputs with two clinicians may show"
-    if more := _more(inputs.dialogues, growth_to_clear(inputs.baseline_gap, 0, -1)):
+    if more := _more_in_words(inputs.dialogues, growth_to_clear(inputs.baseline_gap, 0, -1)):
         return f"needs ratings of roughly {more}, to show that the judge beats a constant score"
     return "needs a judge whose error is smaller than that of a constant score"
 
 
 def growth_to_clear(figure: Figure, bar: float, wanted_side: int) -> float:
-    """How many times the data would clear the bar, as intervals shrink with the root of their size."""
+    """The multiple of today's data at which the figure's whole interval would lie past `bar`.
+
+    `wanted_side` is 1 for above the bar and -1 for below. An interval shrinks with the square root of the
+    data. If the value itself is not on that side, no amount is enough, and the result is infinite.
+    """
     bound = figure.low if wanted_side > 0 else figure.high
     if figure.value is None or bound is None or wanted_side * (figure.value - bar) <= TOLERANCE:
         return float("inf")
@@ -160,7 +164,7 @@ def more_dialogues(so_far: int, growth: float) -> int | None:
     return 10 * max(1, ceil(so_far * (growth - 1) / 10))
 
 
-def _more(dialogues: int, growth: float) -> str | None:
+def _more_in_words(dialogues: int, growth: float) -> str | None:
     more = more_dialogues(dialogues, growth)
     return count(more, "more dialogue") if more else None
 
