@@ -11,6 +11,7 @@ from tomlkit.exceptions import ConvertError
 from medreview.errors import MedreviewError, plain_errors
 from medreview.judging.prompt import DEFAULT_PROMPT, full_template, without_closing
 from medreview.models.baselines import find_rule
+from medreview.models.credentials import VARIABLE_NAME
 from medreview.models.providers import RESERVED, request_fields
 from medreview.models.services import clean_url
 from medreview.records import PANEL, TUNED, Judge, JudgeFile, Recipe
@@ -131,7 +132,7 @@ def _check_address(described: JudgeFile) -> None:
         if described.model.startswith(("local:", "baseline:")):
             raise MedreviewError(f"{described.model} is at no address. Leave base_url out.")
     # Someone may have put the key itself here, so the refusal does not repeat it.
-    if described.api_key_var and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", described.api_key_var):
+    if described.api_key_var and not VARIABLE_NAME.fullmatch(described.api_key_var):
         raise MedreviewError("api_key_var is the name of a variable, in capitals, such as MY_KEY. Mend it.")
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from medreview.errors import MedreviewError
 
+VARIABLE_NAME = re.compile(r"[A-Z_][A-Z0-9_]*")
 _HEADER = re.compile(r"\s*([\w.-]+)\s*:\s*([ -~]*[!-~])\s*", re.ASCII)
 _SET_BY_THE_CLIENT = ("host", "content-length", "content-type", "transfer-encoding")
 

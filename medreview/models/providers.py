@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 
 from medreview.errors import MedreviewError
-from medreview.models.credentials import Credentials, read_headers
+from medreview.models.credentials import VARIABLE_NAME, Credentials, read_headers
 from medreview.models.services import (
     AZURE_ENDPOINT,
     BUILT_IN,
@@ -192,8 +192,7 @@ class ProviderRegistry:
             return self.variables[variable]
         if spec.key_var:
             # Someone may have given the key itself, in place of its variable's name.
-            is_name = re.fullmatch(r"[A-Z_][A-Z0-9_]*", spec.key_var)
-            named = spec.key_var if is_name else "the variable that -k names"
+            named = spec.key_var if VARIABLE_NAME.fullmatch(spec.key_var) else "the variable that -k names"
             raise MedreviewError(f"{spec.name} takes its key from {named}, which is not set. Set it.")
         if spec.key_typed:
             raise MedreviewError(

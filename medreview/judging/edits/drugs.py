@@ -6,7 +6,7 @@ The new drug is given by the same route, and is usual at the dose that the outpu
 import re
 
 from medreview.judging.edits.lexicon import DRUGS, Mention, Term
-from medreview.judging.edits.passage import Passage, article, cased_like, rotated
+from medreview.judging.edits.passage import Passage, cased_like, rotated
 from medreview.records import Span
 
 _DOSE = re.compile(
@@ -68,7 +68,4 @@ def _rename(note: Passage, mention: Mention, name: str) -> Span:
     old = note.text[start : mention.end]
     if mention.name == mention.term.names[0] or note.opens_sentence(start) or old.isupper():
         name = cased_like(old, name)
-    if before := re.search(r"\b(an?) $", note.before(start, 4)):
-        start -= len(before[0])
-        name = f"{cased_like(note.text[start], article(name))} {name}"
-    return Span(start=start, end=mention.end, text=name)
+    return note.replacing(start, mention.end, name)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from medreview.judging.edits.amounts import DOSES, MEASURED, SMALL, TENS, TIMES, UNITS, contexts, in_words
 from medreview.judging.edits.lexicon import occurrences, split_words
-from medreview.judging.edits.passage import ENGLISH, Passage, article, cased_like, rotated
+from medreview.judging.edits.passage import ENGLISH, Passage, cased_like, rotated
 from medreview.records import Span
 
 _UNIT = re.compile(
@@ -147,11 +147,8 @@ def _rewrite(note: Passage, quantity: _Quantity, new: float) -> list[Span]:
     text = f"{new:,g}" if "," in old else f"{new:g}"
     if old.isalpha() and new == int(new) and new < 100:
         text = cased_like(old, in_words(int(new))[0].replace(" ", "-"))
-    start, end = quantity.start, quantity.end
-    if before := re.search(r"\b(an?) $", note.before(start, 4)):
-        start -= len(before[0])
-        text = f"{cased_like(note.text[start], article(text + ' '))} {text}"
-    spans = [Span(start=start, end=end, text=text)]
+    end = quantity.end
+    spans = [note.replacing(quantity.start, end, text)]
     if quantity.value == 1 and (
         word := re.match(r" (?:unit|pound|\w+gram|\w+met(?:er|re))\b", note.lower[end : end + 14])
     ):

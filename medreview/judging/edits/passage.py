@@ -15,6 +15,7 @@ from medreview.judging.edits.lexicon import (
     split_words,
     word_list,
 )
+from medreview.records import Span
 
 Choice = TypeVar("Choice")
 
@@ -90,6 +91,13 @@ class Passage:
     def opens_sentence(self, position: int) -> bool:
         lead = self.before(position).rstrip(" \t*-•")
         return not lead or lead[-1] in ".!?:\n"
+
+    def replacing(self, start: int, end: int, text: str) -> Span:
+        """The edit that puts `text` here. An "a" or "an" just before it is made to suit."""
+        if before := re.search(r"\b(an?) $", self.before(start, 4)):
+            start -= len(before[0])
+            text = f"{cased_like(self.text[start], article(text + ' '))} {text}"
+        return Span(start=start, end=end, text=text)
 
     def names(self, term: Term) -> bool:
         return any(occurrences(name, self.lower) for name in term.names)
