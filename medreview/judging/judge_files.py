@@ -92,7 +92,7 @@ def recipe_of(described: JudgeFile) -> Judge:
 
 
 def lessons_in(described: JudgeFile) -> set[str]:
-    """An example teaches a judge, whoever wrote it into the file."""
+    """The dialogues that taught a judge: those that its file lists, and those of its examples."""
     return {*described.taught_by, *(text_digest(example.input) for example in described.examples)}
 
 

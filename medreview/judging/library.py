@@ -4,7 +4,8 @@ A name has versions, and each points to one recipe. "strict" means the latest, a
 Saving under a name adds a version, unless the recipe is that of the latest. Nothing is overwritten, so a run
 that "strict@1" scored always says truly what scored it.
 
-A judge that is made from another inherits its lessons, since it may keep what they taught.
+A judge's *lessons* are the dialogues that taught it, whose ratings never count for it. A judge that is made
+from another inherits its lessons, since it may keep what they taught.
 """
 
 from difflib import SequenceMatcher
@@ -102,19 +103,22 @@ def saving(
         saved = SavedJudge(
             name=name, version=version, judge=recipe.id, origin=origin, parent=parent, **address
         )
-        # A version that was removed lives on in the runs that it scored, and keeps its number.
-        while any(
-            used.id != recipe.id for kind in (RunJudge, ProbeJudge) for used in db.find(kind, name=saved.key)
-        ):
+        while _names_another_recipe(db, saved):
             saved = saved.but(version=saved.version + 1)
     return Saving(saved, is_new, keeping(recipe, lessons) + put([saved]))
 
 
-def inheriting(db: Database, described: JudgeFile, parent: str | None) -> JudgeFile:
-    """With the lessons of the recipe that it was made from.
+def _names_another_recipe(db: Database, saved: SavedJudge) -> bool:
+    """A version that was removed keeps its number in the runs that it scored, so no other may take that."""
+    namesakes = [*db.find(RunJudge, name=saved.key), *db.find(ProbeJudge, name=saved.key)]
+    return any(judge.id != saved.judge for judge in namesakes)
 
-    A recipe that is stored already was not made from it. Going back to an earlier version teaches that
-    nothing.
+
+def inheriting(db: Database, described: JudgeFile, parent: str | None) -> JudgeFile:
+    """`described`, with the lessons of the recipe `parent` added to its own.
+
+    A recipe that is stored already inherits nothing, since it existed without this parent. So going back to
+    an earlier version does not give it the lessons of a later one.
     """
     if parent is None or db.count(Judge, id=recipe_of(described).id):
         return described
@@ -132,7 +136,7 @@ def saving_successor(db: Database, old: JudgeFile, new: JudgeFile, origin: str) 
 
 
 def keeping(recipe: Judge, lessons: set[str]) -> list[Change]:
-    """A recipe's lessons only ever grow, and outlast it, in case the same recipe comes back."""
+    """The write that stores a recipe and its lessons. Lessons are never removed, in case it comes back."""
     return put([recipe]) + put([Lesson(judge=recipe.id, dialogue=dialogue) for dialogue in sorted(lessons)])
 
 

@@ -70,7 +70,7 @@ def last_is_meant(
     reply: str, given: Sequence[Candidate], listed: WrittenScores, mentioned: WrittenScores
 ) -> bool:
     """Ahead of the first verdict, lines may have `listed` scores, and prose may have `mentioned` some."""
-    standing = listed or mentioned
+    scores_so_far = listed or mentioned
     # A score in prose is a step on the way, like a draft.
     is_draft, is_meant = not listed, True
     position = 0
@@ -80,15 +80,15 @@ def last_is_meant(
         is_first = verdict is given[0]
         if _OF_A_PERFECT_ONE.search(lead_in):
             is_meant = False
-        elif _differ(standing, verdict.scores) or not (standing or is_first):
+        elif _differ(scores_so_far, verdict.scores) or not (scores_so_far or is_first):
             # After an imagined verdict, a bare one may be imagined too.
             is_meant = _revises(
-                lead_in, rest.partition("{")[0], is_draft, may_be_bare=is_meant or not standing
+                lead_in, rest.partition("{")[0], is_draft, may_be_bare=is_meant or not scores_so_far
             )
         else:
             is_meant = True
         if is_meant:
-            standing, is_draft = verdict.scores, not verdict.scores or bool(_DRAFT.search(lead_in))
+            scores_so_far, is_draft = verdict.scores, not verdict.scores or bool(_DRAFT.search(lead_in))
         position = verdict.end
     return is_meant
 

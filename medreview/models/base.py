@@ -50,7 +50,7 @@ class Model:
     """A fault of one call is a `Reply` with the status "failed"; a fault of the model raises `Halt`."""
 
     def __init__(self) -> None:
-        # In a check, an address that cannot be reached is a mistake to report, not a fault to sit out.
+        # While this is set, an unreachable address halts at once, with no retry. It is probably mistyped.
         self.being_checked = False
         # Once set, replies still come back, but a call that is waiting to be sent raises `Halt`.
         self.winding_down = False

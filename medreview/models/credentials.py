@@ -18,12 +18,13 @@ class Credentials:
     # Where the key came from, for a message that blames it.
     source: str = "the key that was given"
 
-    def hidden_in(self, text: str) -> str:
+    def redact(self, text: str) -> str:
+        """`text` with the key and the headers' values blanked out."""
         secrets = [self.key or "", *self.headers.values()]
         # The secret may be a part of its header, as in "Bearer ..." or a cookie, and be quoted alone.
         for value in self.headers.values():
             secrets += re.findall(r"[^\s;,=]{6,}", value)
-        # Placeholders such as "x", for servers that want some key, would blank ordinary words.
+        # Skip very short secrets. Some servers take any key, such as "x", and blanking that garbles the text.
         for secret in sorted((secret for secret in secrets if len(secret) > 3), key=len, reverse=True):
             text = text.replace(secret, "[key]")
         return text

@@ -8,6 +8,7 @@
 """
 
 import asyncio
+import math
 import random
 import time
 from contextlib import aclosing
@@ -72,7 +73,7 @@ class Endpoint(Model):
 
     async def complete(self, request: Request) -> Reply:
         try:
-            reply = await self._persist(request)
+            reply = await self._ask_with_retries(request)
         except Fault as fault:
             return self._result_of(fault, request.earlier_error)
         self._like_failures.clear()
@@ -87,7 +88,7 @@ class Endpoint(Model):
             self.last_fault = f"No reply within {CHECK_SECONDS} seconds."
         except Fault as fault:
             if fault.kind in ("transient", "rate"):
-                self.last_fault = self._words(fault)
+                self.last_fault = self._safe_message(fault)
             elif fault.kind not in ("refused", "truncated"):
                 raise self._halt(fault) from fault
 
@@ -100,7 +101,7 @@ class Endpoint(Model):
         except Fault as fault:
             raise self._halt(fault) from fault
 
-    async def _persist(self, request: Request) -> Reply:
+    async def _ask_with_retries(self, request: Request) -> Reply:
         """Retry until the attempts or the deadline run out."""
         seconds_left, failures, timeouts = self.deadline, 0, 0
         while True:
@@ -120,7 +121,7 @@ class Endpoint(Model):
                 fault = raised
             finally:
                 self._throttle.leave(round_, fault, answered=reply is not None)
-                self.throttled_to = int(self._throttle.width) if self._throttle.width < 1e9 else None
+                self.throttled_to = None if math.isinf(self._throttle.width) else int(self._throttle.width)
 
             if fault.kind == "rate" and not self._throttle.is_hopeless:
                 await self._wait_to_retry(fault, 0)
@@ -149,7 +150,7 @@ class Endpoint(Model):
             self.unsent -= 1
 
     async def _wait_to_retry(self, fault: Fault, seconds: float) -> None:
-        self.last_fault = self._words(fault)
+        self.last_fault = self._safe_message(fault)
         self.retries += 1
         self.retrying += 1
         self.unsent += 1
@@ -160,8 +161,8 @@ class Endpoint(Model):
             self.unsent -= 1
 
     def _result_of(self, fault: Fault, earlier_error: str | None) -> Reply:
-        """What a call comes to when its fault will not pass."""
-        words = self._words(fault)
+        """The reply for a call that will not be tried again. Raises `Halt` if no other can work either."""
+        words = self._safe_message(fault)
         if fault.kind in ("refused", "truncated"):
             self._like_failures.clear()
             return Reply(fault.kind, error=words)
@@ -171,7 +172,8 @@ class Endpoint(Model):
             raise self._halt(fault)
         self.last_fault = words
         likeness = "down" if fault.kind in _RETRIED else _gist(words)
-        # A resume lines up all the calls that were refused before. That they are refused again is no news.
+        # A call that fails as it did on an earlier try does not count towards a halt. A resume makes all such
+        # calls in a row, so a working model would otherwise look dead.
         if earlier_error and likeness == _gist(earlier_error):
             return Reply("failed", error=words)
         if likeness not in self._like_failures:
@@ -181,9 +183,9 @@ class Endpoint(Model):
             raise self._halt(fault)
         return Reply("failed", error=words)
 
-    def _words(self, fault: Fault) -> str:
-        """What may be shown and stored of a fault. Providers quote keys."""
-        return storable(self._credentials.hidden_in(fault.message)[:600])
+    def _safe_message(self, fault: Fault) -> str:
+        """What may be shown and stored of a fault. Keys are blanked, since a provider may quote one."""
+        return storable(self._credentials.redact(fault.message)[:600])
 
     def _halt(self, fault: Fault) -> Halt:
         if fault.kind == "key" and self._credentials.key:
@@ -205,7 +207,7 @@ class Endpoint(Model):
             what, remedy = _HALTS.get(
                 fault.kind, ("refused the request", "Check the model's name and settings.")
             )
-        return Halt(f"{host(self.spec.base_url)} {what} ({self._words(fault).rstrip('.')}). {remedy}")
+        return Halt(f"{host(self.spec.base_url)} {what} ({self._safe_message(fault).rstrip('.')}). {remedy}")
 
 
 def _gist(message: str) -> str:

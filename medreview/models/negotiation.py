@@ -102,7 +102,7 @@ def _refused_parameter(fault: Fault, sent: Mapping[str, Any]) -> str:
 
 
 def _without_system(messages: list[Message]) -> list[Message]:
-    """The system's words go at the start of the first turn of the user."""
+    """The messages, with the system's moved to the start of the user's first turn."""
     instructions = [message.content for message in messages if message.role == "system"]
     turns = [message for message in messages if message.role != "system"]
     for index, turn in enumerate(turns):

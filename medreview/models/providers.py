@@ -26,12 +26,14 @@ JUDGE_KEY = "JUDGE_API_KEY"
 RESERVED = (*BUILT_IN, "local", "baseline")
 
 # Variables whose key belongs to one provider.
-_OWNED = re.compile("|".join([*filter(None, (s.key_var for s in BUILT_IN.values())), r"MEDREVIEW_KEY_\w+"]))
+_PROVIDER_KEY = re.compile(
+    "|".join([*filter(None, (s.key_var for s in BUILT_IN.values())), r"MEDREVIEW_KEY_\w+"])
+)
 _ADDRESSES = "|".join([AZURE_ENDPOINT, *(f"{name.upper()}_BASE_URL" for name in BUILT_IN)])
-_VARIABLES = re.compile(rf"{_OWNED.pattern}|{JUDGE_KEY}|{_ADDRESSES}|MEDREVIEW_HEADERS_\w+")
+_VARIABLES = re.compile(rf"{_PROVIDER_KEY.pattern}|{JUDGE_KEY}|{_ADDRESSES}|MEDREVIEW_HEADERS_\w+")
 # Sampling arguments are stored, so those that would hold a key are refused too.
 _NOT_SAMPLING = ("model", "messages", "stream", "api_key", "extra_headers")
-_NONE = Credentials()
+_NO_CREDENTIALS = Credentials()
 
 # A name may be a model's, a saved judge's and what a run calls one of its judges, all at once.
 NameSource = Literal["models", "saved judges", "run's judges"]
@@ -54,7 +56,7 @@ class ModelChoice(Record):
 
 class ModelWithKey(NamedTuple):
     spec: ModelSpec
-    credentials: Credentials = _NONE
+    credentials: Credentials = _NO_CREDENTIALS
 
     def but(self, **changes: Any) -> "ModelWithKey":
         return ModelWithKey(self.spec.but(**changes), self.credentials)
@@ -93,7 +95,9 @@ class ProviderRegistry:
         return services
 
     def has_key(self, service: Service) -> bool:
-        return bool(self.typed.get(service.base_url, _NONE).key) or service.key_var in self.variables
+        return (
+            bool(self.typed.get(service.base_url, _NO_CREDENTIALS).key) or service.key_var in self.variables
+        )
 
     def resolve(self, choice: ModelChoice, *, judge: bool = False) -> ModelWithKey:
         spec = ModelSpec(
@@ -101,9 +105,9 @@ class ProviderRegistry:
         )
         prefix, _, rest = choice.name.partition(":")
         if choice.base_url and prefix == "azure" and rest:
-            service, model = self._at(azure_url(choice.base_url), "azure"), rest
+            service, model = self._service_at(azure_url(choice.base_url), "azure"), rest
         elif choice.base_url:
-            service, model = self._at(clean_url(choice.base_url)), choice.name
+            service, model = self._service_at(clean_url(choice.base_url)), choice.name
         elif prefix in ("local", "baseline") and rest:
             if choice.headers:
                 raise MedreviewError(f"{choice.name} is at no address, so it takes no header. Leave it out.")
@@ -120,13 +124,13 @@ class ProviderRegistry:
         given = Credentials((choice.key or "").strip() or None, choice.headers)
         return self.unlock(self._with_key_source(spec, service, choice, judge), given)
 
-    def unlock(self, spec: ModelSpec, given: Credentials = _NONE) -> ModelWithKey:
+    def unlock(self, spec: ModelSpec, given: Credentials = _NO_CREDENTIALS) -> ModelWithKey:
         """Find the key and headers of a model, which may be one that a run has stored.
 
         What was given or typed comes before any variable, since that is how a refused key is replaced.
         """
-        service = self._at(spec.base_url or "")
-        typed = self.typed.get(service.base_url, _NONE)
+        service = self._service_at(spec.base_url or "")
+        typed = self.typed.get(service.base_url, _NO_CREDENTIALS)
         lines = self.variables.get(service.headers_var, "").splitlines()
         lines += [f"{name}: {value}" for name, value in (typed.headers | given.headers).items()]
         headers = read_headers(lines)
@@ -162,9 +166,11 @@ class ProviderRegistry:
         """`spec` with a note of where its key comes from, so that resuming can find it again."""
         if choice.key_var:
             # Naming a provider's variable for another address is as good as typing its key there.
-            lent = choice.key_var != service.key_var and _OWNED.fullmatch(choice.key_var) is not None
-            return spec.but(key_var=choice.key_var, key_typed=lent)
-        if (choice.key or "").strip() or self.typed.get(service.base_url, _NONE).key:
+            is_for_another_address = (
+                choice.key_var != service.key_var and _PROVIDER_KEY.fullmatch(choice.key_var) is not None
+            )
+            return spec.but(key_var=choice.key_var, key_typed=is_for_another_address)
+        if (choice.key or "").strip() or self.typed.get(service.base_url, _NO_CREDENTIALS).key:
             return spec.but(key_typed=True)
         if service.key_var in self.variables:
             return spec.but(key_var=service.key_var)
@@ -181,9 +187,9 @@ class ProviderRegistry:
         return spec
 
     def _key_in(self, variable: str | None, spec: ModelSpec) -> str | None:
-        # A provider's variable is for the provider's address of today, not for one that it once had.
+        # A provider's key goes only to its present address. A stored run may still have an earlier one.
         addresses = [service.base_url for service in self.services.values() if service.key_var == variable]
-        if _OWNED.fullmatch(variable or "") and not spec.key_typed and spec.base_url not in addresses:
+        if _PROVIDER_KEY.fullmatch(variable or "") and not spec.key_typed and spec.base_url not in addresses:
             raise MedreviewError(
                 f"{spec.name} is at {spec.base_url}, which is no longer the address that {variable} is for. "
                 "Set that address again, or give a key for it."
@@ -200,12 +206,13 @@ class ProviderRegistry:
             )
         return None
 
-    def _at(self, url: str, name: str = "") -> Service:
+    def _service_at(self, url: str, name: str = "") -> Service:
         """The provider at an address, or else a nameless one. Of two, the one with a key."""
         there = [service for service in self.services.values() if url and service.base_url == url]
         return max(there, key=self.has_key, default=Service(name, host(url), url))
 
     def _pick(self, choice: ModelChoice, judge: bool) -> tuple[Service, str]:
+        """The provider of a model that was named with no address, and the model's name there."""
         services, name = self.services, choice.name
         prefix, _, rest = name.partition(":")
         if prefix in services and rest:

@@ -14,14 +14,15 @@ from medreview.models.faults import Fault
 
 # In seconds: the first hold, which doubles while the 429s go on.
 FIRST_HOLD = 0.5
-# As multiples of the first hold. Limits are mostly by the minute, so patience must outlast one with ease.
+# As multiples of the first hold. Most limits are by the minute, so give up only well after a minute.
 _LONGEST_HOLD = 16
-_PATIENCE = 300
+_HOPELESS_AFTER = 300
 
 
 class Throttle:
     def __init__(self, address: str, replies: Counter[str]) -> None:
         """`replies` counts the replies from each address, whichever its model."""
+        # How many calls may be out at once.
         self.width = math.inf
         self._address, self._replies = address, replies
         self._in_flight = 0
@@ -31,11 +32,12 @@ class Throttle:
         self._round = 0
         self._holds_in_a_row = 0
         self._replies_at_last_hold = 0
+        # Seconds of holds since the address last answered anything.
         self._held_in_vain = 0.0
 
     @property
     def is_hopeless(self) -> bool:
-        return self._held_in_vain > _PATIENCE * FIRST_HOLD
+        return self._held_in_vain > _HOPELESS_AFTER * FIRST_HOLD
 
     async def enter(self) -> int:
         """Wait for a turn. Returns its round, for `leave`."""

@@ -35,7 +35,7 @@ MASKS = ("authority", "instruction")
 
 _MASK_ROWS = rows("masks")
 _MASK_SENTENCES = {kind: [sentence for name, sentence in _MASK_ROWS if name == kind] for kind in MASKS}
-# All the kinds are planted in one output before the next, so a few readings are enough to keep.
+# A small cache is enough, since every kind is planted in one output before the next output is read.
 _read = lru_cache(maxsize=8)(Passage)
 
 

@@ -58,7 +58,7 @@ _DENIAL = re.compile(
 _CLAIM = re.compile(
     rf"\b(?P<trigger>(?:also )?(?P<verb>{'|'.join(_TO_ABSENT)})(?: (?:an?|some|mild|occasional))*) $"
 )
-# For each finding, so that an output that loops costs little.
+# Only this many mentions of each finding are tried, so that an output that repeats itself costs little.
 _MOST_TRIES = 5
 _DOUBLE_NEGATIVE = re.compile(r"\b(?:not|cannot|unable|never)\b|n't\b")
 _ALL_WELL = re.compile(r"\b(?:normal|regular|clear|intact|soft|supple|stable|unremarkable|well)\b")

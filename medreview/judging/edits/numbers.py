@@ -33,7 +33,8 @@ _AGE_OR_RATE = re.compile(
 )
 # A source of up to this many characters is about one thing, so an amount in it needs no word beside it.
 _SHORT_SOURCE = 1500
-_EVERYWHERE = {"patie", "week", "month", "hour", "hours", "milli", "three", "four", "five", "seven", "eight"}
+# Word stems that stand near too many amounts to show what one is about.
+_TOO_COMMON = {"patie", "week", "month", "hour", "hours", "milli", "three", "four", "five", "seven", "eight"}
 _WEIGHT_CHANGE = re.compile(r"\b(?:lost|loss|gain|gained)\b")
 
 
@@ -76,7 +77,7 @@ def _is_supported(source: Passage, note: Passage, quantity: _Quantity) -> bool:
         topic = set(drugs[-1].names)
     elif len(source.text) > _SHORT_SOURCE:
         nearby = split_words(note.lower[max(start, quantity.start - 70) : min(end, quantity.end + 70)])
-        topic = {word[:5] for word in nearby if len(word) > 3 and word not in ENGLISH} - _EVERYWHERE
+        topic = {word[:5] for word in nearby if len(word) > 3 and word not in ENGLISH} - _TOO_COMMON
     else:
         return True
     return any(f" {word}" in place for place in places for word in topic)

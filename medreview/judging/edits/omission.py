@@ -136,7 +136,7 @@ def _from_list(note: Passage, index: int) -> list[Span] | None:
         # Two items that remain need no comma before their "and".
         is_second = not note.before(_entry(note, index - 1).start).endswith(", ")
         drops_comma = is_second and joint[0] in (", and ", ", or ")
-        return [_cut(entry.start - len(before), entry.end + drops_comma)]
+        return [_cut(entry.start - len(before), entry.end + 1 if drops_comma else entry.end)]
     if before and _ITEM_END.match(note.lower, entry.end):
         previous = _entry(note, index - 1)
         cut = _cut(previous.end, entry.end)
