@@ -27,13 +27,13 @@ async def check(lanes: Sequence[Lane]) -> None:
 
 
 async def first_judgments(lanes: list[JudgeLane], calls: list[ToJudge]) -> list[Judgment]:
-    """A real output serves as the test, so that no call is spent on checking."""
+    """Check each judge by making its first real call, so that no call is spent on checking alone."""
 
     async def first(lane: JudgeLane, call: ToJudge) -> Judgment:
         lane.model.being_checked = True
         judgment = await judge(lane.model, lane.prompt, call.item, call.output)
         lane.model.being_checked = False
-        if judgment.status == "failed":  # Whether for this output's sake or the judge's, a test will tell.
+        if judgment.status == "failed":  # A test call shows whether this output or the judge is at fault.
             await lane.model.check(lane.test_request)
         return judgment
 

@@ -65,7 +65,11 @@ def find_judges(
 
 
 def place(named: list[NamedJudge], task: TaskSpec, present: Sequence[RunJudge] = ()) -> list[ChosenJudge]:
-    """Give each judge the first name that it has among those present, or else one of its own."""
+    """Settle each judge's recipe, name and price for a task whose runs have the judges `present`.
+
+    A recipe that is present already keeps the name that it has there. A new one whose name is taken gets a
+    number after it. A judge with no price takes that of another judge with the same model and address.
+    """
     placed: list[ChosenJudge] = []
     specs: dict[str, ModelSpec] = {}
     for member in present:
@@ -115,13 +119,18 @@ def _is_same_model(first: ModelSpec, second: ModelSpec) -> bool:
 
 
 def _model_alone(model: ModelWithKey, task: TaskSpec, others: dict[str, ModelSpec]) -> ChosenJudge:
-    """Its recipe rests on its name. So one model must get one name, and two hosts' models two."""
+    """The judge that a model becomes with the task's own prompt. `others` are the run's judges, by id.
+
+    A model that is a judge already takes that judge's name, and one whose name is in use at another address
+    gets " @ host" after it. The name is part of the recipe, so otherwise one judge could get two ids, or two
+    judges one.
+    """
     spec = model.spec
-    at_home = {judge_id: other for judge_id, other in others.items() if _is_same_model(other, spec)}
-    for judge_id, other in at_home.items():
+    same_model = {judge_id: other for judge_id, other in others.items() if _is_same_model(other, spec)}
+    for judge_id, other in same_model.items():
         if recipe_for(spec.but(name=other.name), task).id == judge_id:
             spec = spec.but(name=other.name)
-    elsewhere = [other.name for judge_id, other in others.items() if judge_id not in at_home]
+    elsewhere = [other.name for judge_id, other in others.items() if judge_id not in same_model]
     while spec.name in (PANEL, TUNED, *elsewhere):
         spec = spec.but(name=f"{spec.name} @ {host(spec.base_url)}")
     recipe = recipe_for(spec, task)
@@ -134,7 +143,7 @@ def _find(
     if choice.file:
         recipe_id, versions = recipe_of(choice.file).id, library.versions_of(db, choice.file.name)
         name = next((saved.key for saved in versions if saved.judge == recipe_id), choice.file.name)
-        # An edited file keeps its name's books, whether or not it is saved.
+        # A file inherits the lessons of the latest judge of its name, since it may be an edit of that judge.
         described = library.inheriting(db, choice.file, versions[0].judge if versions else None)
         return from_file(registry, choice, described, name)
     known = next((judge for judge in present if judge.name == choice.name), None)
@@ -167,7 +176,7 @@ def from_file(registry: ProviderRegistry, choice: ModelChoice, described: JudgeF
     """`choice` may give it another address, a key, headers and a price."""
     _refuse_sampling(choice)
     recipe, base_url = recipe_of(described), choice.base_url or described.base_url
-    # The file's variable is for the file's address alone.
+    # Use the key variable that the file names only at the file's own address.
     is_moved = (base_url and clean_url(base_url)) != (described.base_url and clean_url(described.base_url))
     reached = choice.but(
         name=_as_served(registry, described.model, base_url),

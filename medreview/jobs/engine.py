@@ -56,7 +56,7 @@ class Engine:
                 self.db.write(update(Job, {"id": cut_short}, status="stopped", reason=reason), durable=False)
 
     def reconsider(self, run_id: str) -> None:
-        """A run's scores have changed with no call, so whether it has failed may have too."""
+        """Decide again whether an ended run has failed. Call it when its scores change without a job."""
         run = run_queries.get_run(self.db, run_id)
         if run.job and run.has_ended and (reason := self._failure_of(run_id)) != run.reason:
             self.db.write(put([run.job.but(status="failed" if reason else "finished", reason=reason)]))

@@ -13,7 +13,7 @@ from medreview.text import count, joined
 CHARACTERS_A_TOKEN = 4
 # A score with its explanation. A model that thinks first writes many times this.
 _TOKENS_A_DIMENSION = 60
-# Prompts are measured on so many outputs, spread evenly.
+# Prompts are measured on at most this many outputs, spread evenly.
 _MEASURED = 200
 
 

@@ -53,10 +53,10 @@ def go_on(
     if improvement.new_judge:
         # A key goes only to the address that it was given for.
         addresses = {judge.id: judge.spec.base_url for judge in scope.judges}
-        is_beside = addresses.get(improvement.new_judge) == old.spec.base_url
-        its_keys = judges_keys if is_beside else ModelChoice(name=judges_keys.name)
+        is_same_address = addresses.get(improvement.new_judge) == old.spec.base_url
+        its_keys = judges_keys if is_same_address else ModelChoice(name=judges_keys.name)
         new = scope.judge_again(db, registry, improvement.new_judge, its_keys)
-        start_test(engine, scope, job, improvement, old, new, list)
+        start_test(engine, scope, job, improvement, old, new)
     elif improvement.teacher and not improvement.guidelines:
         start_teaching(
             engine, scope, job, improvement, old, registry.unlock(improvement.teacher, teachers_keys), []
@@ -68,7 +68,10 @@ def go_on(
 
 
 def number_of_test(db: Database, improvement: Improvement) -> int:
-    """A test counts from its start, since its scores can be read even if it is stopped."""
+    """Which test this is, from 1, among those that held out any of the same texts.
+
+    A test counts from its start, since its scores can be read even if it is stopped.
+    """
     held_out = set(improvement.held_out_texts)
     earlier = [other for other in db.find(Improvement) if other.new_judge and other.id != improvement.id]
     return 1 + sum(not held_out.isdisjoint(other.held_out_texts) for other in earlier)
@@ -85,7 +88,7 @@ def repeated_tests(number: int) -> str:
 
 
 def _both_halves(db: Database, improvement: Improvement) -> list[RatedCase]:
-    """As they are now. Dialogues that were first rated after the split are in neither."""
+    """The cases of both halves, with today's ratings. A dialogue first rated after the split is left out."""
     dialogues = {*improvement.development, *improvement.held_out}
     return [case for case in halves.rated_cases(db, improvement.scope) if case.dialogue in dialogues]
 
@@ -117,7 +120,8 @@ async def _ask_teacher(
     db: Database, scope: Scope, job: Job, improvement: Improvement, old: Judge, lane: Lane
 ) -> None:
     cases = await asyncio.to_thread(_both_halves, db, improvement)
-    development = [case for case in cases if case.dialogue in set(improvement.development)]
+    dialogues = set(improvement.development)
+    development = [case for case in cases if case.dialogue in dialogues]
     disagreements = _largest_first(development, old.id, scope.task.rubric.dimensions)
     with lane.calling():
         reply = await lane.model.complete(
@@ -210,7 +214,7 @@ def start_test(
     improvement: Improvement,
     old: ChosenJudge,
     new: ChosenJudge,
-    also_store: Callable[[], list[Change]],
+    also_store: Callable[[], list[Change]] = list,
 ) -> None:
     db = engine.db
     improvement = improvement.but(new_judge=new.recipe.id, new_name=improvement.new_name or new.spec.name)

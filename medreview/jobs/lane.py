@@ -18,7 +18,7 @@ _TEST_ITEM = Item(key="", dialogue="", input="This is a connection test. Reply w
 
 
 class Lane:
-    """The writer's lane. `system` is the task's system prompt."""
+    """A model with its queue of calls. A plain `Lane` is the writer's, and `system` its system prompt."""
 
     role = "model"
 
@@ -26,6 +26,7 @@ class Lane:
         self.spec, self._credentials = model
         self.name = self.spec.name
         self.title = f"{self.role} {self.name}"
+        # How many calls go out at once.
         self.width = min(job.concurrency, self.spec.concurrency or job.concurrency)
         self.model = connect(model, judge=self.role == "judge", deadline=job.deadline, throttles=throttles)
         self.test_request = Request([*system, Message(role="user", content=_TEST_ITEM.input)])
@@ -61,7 +62,7 @@ class Lane:
             self._waiting_since = time.monotonic()
 
     def _halt(self, reason: str) -> None:
-        """The first reason stands: calls that were merely held back say nothing new."""
+        """Keep only the first reason. Later calls halt merely because the lane is winding down."""
         if not self.model.winding_down:
             self.halted, self.model.winding_down = reason, True
 

@@ -32,7 +32,7 @@ def set_panel(engine: Engine, run_id: str, names: list[str]) -> Run:
 
 
 def _refuse_if_only_tried(db: Database, run: Run, judge: RunJudge) -> None:
-    """Else the rated outputs would get their rewards from one panel, and the rest from another."""
+    """A judge joins only once it was asked about every output, so that all rewards come from one panel."""
     if unasked := score_queries.never_asked(db, run.id, judge.id):
         raise MedreviewError(
             f"{judge.name} has yet to score {count(unasked, 'output')}. Have it score the rest and join the "

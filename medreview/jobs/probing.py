@@ -49,7 +49,7 @@ from medreview.text import count, digest, draw, joined
 
 DEFAULT_OUTPUTS = 40
 MOST_OUTPUTS = 1000
-# So many outputs are looked at for each that is wanted. It bounds the search in a run that no rule fits.
+# At most this many outputs are looked at for each that is wanted, in case no rule fits the run.
 _LOOKED_AT = 10
 _BATCH = 200
 
@@ -126,7 +126,7 @@ def known_judges(db: Database, run: Run) -> list[RunJudge]:
 
 
 def copies_of(case: Case, seed: int) -> list[tuple[ProbeCopy, Output]]:
-    """None at all where no error can be planted, since the controls alone would show nothing."""
+    """How each copy is made, and the copy. Empty if no error can be planted: controls alone show nothing."""
     source, parent = case.item.input, case.output
     planted = {
         kind: edits.plant(kind, source, parent.text, seed) for kind in (*edits.ERRORS, *edits.CONTROLS)
@@ -168,14 +168,7 @@ def _sample(db: Database, run_id: str, wanted: int) -> Sample:
     complete = probe_queries.complete_outputs(db, run.id)
     if not complete:
         raise MedreviewError(f"{run.title} has no complete output with text, so there is nothing to copy.")
-    # Every item's first output comes before any item's second, since a dialogue counts only once in a test.
-    shuffled = sorted(complete, key=lambda row: draw("probe", run.seed, *row[1:]))
-    outputs_so_far = Counter[str]()
-    turn_of = {}
-    for output_id, item_key, _, _ in shuffled:
-        turn_of[output_id] = outputs_so_far[item_key]
-        outputs_so_far[item_key] += 1
-    order = sorted(turn_of, key=lambda output_id: turn_of[output_id])[: max(wanted * _LOOKED_AT, _BATCH)]
+    order = _seeded_order(complete, run.seed)[: max(wanted * _LOOKED_AT, _BATCH)]
 
     sample, stored = Sample(), defaultdict(list)
     for copy in db.find(Output, id=output_queries.copies_of(db, run.id)):
@@ -206,8 +199,25 @@ def _sample(db: Database, run_id: str, wanted: int) -> Sample:
     return sample
 
 
+def _seeded_order(outputs: list[tuple[str, str, str, int]], seed: int) -> list[str]:
+    """The ids, with every item's first output before any item's second: a dialogue votes once in a test."""
+    chances = {
+        (output_id, item_key): draw("probe", seed, item_key, model, rollout)
+        for output_id, item_key, model, rollout in outputs
+    }
+    outputs_so_far = Counter[str]()
+    turn_of = {}
+    for output_id, item_key in sorted(chances, key=lambda output: chances[output]):
+        turn_of[output_id] = outputs_so_far[item_key]
+        outputs_so_far[item_key] += 1
+    return sorted(turn_of, key=lambda output_id: turn_of[output_id])
+
+
 def _backlog(db: Database, judges: list[ChosenJudge], sample: Sample) -> Backlog:
-    """Output by output, so that a probe that is cut short has whole sets. An id says nothing of its kind."""
+    """The calls go output by output, so that a probe that is cut short has whole sets of copies.
+
+    One output's copies go in the order of their ids, which are digests, so no kind always comes first.
+    """
     turn = {parent: at for at, parent in enumerate(dict.fromkeys(copy.parent for copy in sample.copies))}
     copies = sorted(sample.copies, key=lambda copy: (turn[copy.parent], copy.id))
     return backlog.of_copies(db, [judge.recipe.id for judge in judges], sample.items, copies)
@@ -242,7 +252,7 @@ def _probe(engine: Engine, run: Run, job: Job, judges: list[ChosenJudge]) -> Job
 
 
 def _with_only_these_judges(db: Database, run: Run, specs: dict[str, ModelSpec]) -> Run:
-    """As `ProbeJudge`s, which are stored apart from the run's own. One that was probed keeps its place."""
+    """The run with these as its only judges. They are `ProbeJudge`s, so are stored apart from its own."""
     places = {judge.id: judge.position for judge in judges_probed(db, run)}
     probed = [
         ProbeJudge(

@@ -8,7 +8,10 @@ from medreview.text import listing
 
 
 def refuse_unless_judgeable(db: Database, run: Run) -> None:
-    """A judge would answer all the same, so its calls would be paid for and its scores mean nothing."""
+    """Refuse an import that lacks its texts or its rubric's questions.
+
+    A judge would answer all the same, so its calls would be paid for and its scores mean nothing.
+    """
     if run.writer.kind != "imported":
         return
     of_input, of_output = output_queries.typical_length(db, [run.id])

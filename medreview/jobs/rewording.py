@@ -56,13 +56,13 @@ def set_rubric(engine: Engine, run_id: str, given: Rubric) -> RunRubric:
             changes, remarks = list[Change](), _differences(old, new)
             for run in runs:
                 engine.refuse_if_active(run)
-                its_own = _on_same_dimensions(run, new)
-                changes += update(RunRow, {"id": run.id}, task=run.task.but(rubric=its_own))
-                if describe_rubric(its_own) != describe_rubric(run.task.rubric):
-                    _check_rewording(db, run, its_own)
-                    successors = _successors(db, run, its_own)
-                    changes += _moving(db, run, successors)
-                    remarks += _of_judges(run, successors)
+                reworded = _on_same_dimensions(run, new)
+                changes += update(RunRow, {"id": run.id}, task=run.task.but(rubric=reworded))
+                if describe_rubric(reworded) != describe_rubric(run.task.rubric):
+                    _check_rewording(db, run, reworded)
+                    successors = _successors(db, run, reworded)
+                    changes += _changing_ids(db, run, successors)
+                    remarks += _remarks_on_judges(run, successors)
             if others := [run.title for run in runs if run.id != asked.id]:
                 remarks.append(
                     f"This holds for {joined(others)} too, since an audit's runs share one rubric."
@@ -152,7 +152,7 @@ def _differences(old: Rubric, new: Rubric) -> list[str]:
 
 
 def _suffix(rubric: Rubric) -> str:
-    """It follows the wording into exports, where a judge is known by its name alone."""
+    """What a judge's name gains when it is set apart. Exports know a judge by its name alone."""
     return f" (earlier wording {digest(describe_rubric(rubric))[:4]})"
 
 
@@ -179,7 +179,7 @@ def _successors(db: Database, run: Run, new: Rubric) -> list[tuple[RunJudge, Run
     return set_apart + restored
 
 
-def _moving(db: Database, run: Run, successors: list[tuple[RunJudge, RunJudge]]) -> list[Change]:
+def _changing_ids(db: Database, run: Run, successors: list[tuple[RunJudge, RunJudge]]) -> list[Change]:
     """Take all that the run has of each judge to its new id."""
     new_ids = {before.id: after.id for before, after in successors}
     # A recipe may hold patients' text among its examples, so one that nothing uses any more must go.
@@ -204,7 +204,7 @@ def _moving(db: Database, run: Run, successors: list[tuple[RunJudge, RunJudge]])
     return changes
 
 
-def _of_judges(run: Run, successors: list[tuple[RunJudge, RunJudge]]) -> list[str]:
+def _remarks_on_judges(run: Run, successors: list[tuple[RunJudge, RunJudge]]) -> list[str]:
     sentences = []
     for before, after in successors:
         if after.earlier_rubric:

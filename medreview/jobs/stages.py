@@ -59,8 +59,8 @@ class StagedWorker:
         lanes: dict[str, LaneProgress] = {}
         for lane in (lane for part in parts for lane in part.lanes):
             if earlier := lanes.get(lane.name):
-                busier = lane if lane.trouble else earlier
-                lane = busier.but(done=earlier.done + lane.done, total=earlier.total + lane.total)
+                shown = lane if lane.trouble else earlier
+                lane = shown.but(done=earlier.done + lane.done, total=earlier.total + lane.total)
             lanes[lane.name] = lane
         if self._teacher:
             lanes[self._teacher.title] = self._teacher.progress(0, 1)

@@ -181,7 +181,7 @@ def score(
         job,
         judges,
         work=scope.backlogs(db, judges, outputs),
-        spent=spent_by(db, scope, job),
+        spent=_spent_by(db, scope, job),
         with_judges=_beside_the_panel,
         last_step=last_step,
         teacher=teacher,
@@ -189,7 +189,7 @@ def score(
     ).start(engine, lanes)
 
 
-def spent_by(db: Database, scope: Scope, job: Job) -> float:
+def _spent_by(db: Database, scope: Scope, job: Job) -> float:
     improvement = db.get(Improvement, id=job.improvement or "")
     teaching = improvement.teacher_cost if improvement else None
     return scope.cost_of(db, job.judges) - job.spent_before + (teaching or 0)

@@ -73,10 +73,11 @@ class JobWorker:
         for lane in self.lanes:
             judge_id = lane.judge.id if isinstance(lane, JudgeLane) else None
             total = self._judgeable if judge_id else planned
-            lanes.append(lane.progress(self._backlog.done.get(judge_id, 0), total))
+            state = lane.progress(self._backlog.done.get(judge_id, 0), total)
+            lanes.append(state)
             # Until a whole wave of calls is back, their pace says little.
-            if lane.calls > lane.in_flight and not lane.halted and lanes[-1].done < total:
-                waits.append((total - lanes[-1].done) * elapsed / lane.calls)
+            if lane.calls > lane.in_flight and not lane.halted and state.done < total:
+                waits.append((total - state.done) * elapsed / lane.calls)
         return Progress(
             job=self.job,
             done=sum(lane.done for lane in lanes),
@@ -141,7 +142,7 @@ class JobWorker:
         # Start the workers a little apart. Calls that leave together return together, and queue for the CPU.
         await asyncio.sleep(RAMP_SECONDS * worker / max(lane.width, 64))
         while (call := await lane.queue.get()) is not None:
-            if lane.spec.kind == "baseline":  # It never waits, and would keep the loop to itself.
+            if lane.spec.kind == "baseline":  # Yield, since a baseline never waits and would block the loop.
                 await asyncio.sleep(0)
             while self._disk_fault:
                 await asyncio.sleep(STORE_EVERY)
