@@ -18,7 +18,7 @@ def share_out(
     """What each judge gets, in their order."""
     header_takers = _header_takers(judges) if headers else []
     return [
-        Credentials(key, dict(headers) if judge in header_takers else {})
+        Credentials(key, _headers_for(judge, judges, headers) if judge in header_takers else {})
         for judge, key in zip(judges, _key_for_each(judges, keys), strict=True)
     ]
 
@@ -52,6 +52,16 @@ def _header_takers(judges: Sequence[ModelSpec]) -> list[ModelSpec]:
         raise MedreviewError("No judge is at an address, so none takes a header. Leave it out.")
     check_one_address(takers, "It is not clear whose header that is, so leave it out.")
     return takers
+
+
+def _headers_for(judge: ModelSpec, judges: Sequence[ModelSpec], headers: Mapping[str, str]) -> dict[str, str]:
+    """Leave out a header that has only been sent to other addresses. It is another gateway's secret."""
+    sent_here, sent_elsewhere = set[str](), set[str]()
+    for other in judges:
+        names = sent_here if other.base_url == judge.base_url else sent_elsewhere
+        names.update(name.lower() for name in other.header_names)
+    withheld = sent_elsewhere - sent_here
+    return {name: value for name, value in headers.items() if name.lower() not in withheld}
 
 
 def _at_an_address(judges: Sequence[ModelSpec]) -> list[ModelSpec]:

@@ -173,3 +173,20 @@ def test_one_key_is_not_sent_to_all_of_a_panels_addresses(cli, run, endpoint):
         ("constant", "Bearer sk-1"),
         ("judge-a", "Bearer sk-2"),
     }
+
+
+def test_a_gateways_header_is_not_sent_to_another_judges_gateway(cli, endpoint, make_run):
+    run = make_run(2, "baseline:sample", judges=[])
+    gateways = {"judge-a": endpoint.url, "judge-b": endpoint.url.replace("/v1", "/openai/v1")}
+    headers = {judge: f"--judge-header=X-{judge}: its secret" for judge in gateways}
+    for judge, address in gateways.items():
+        assert (
+            cli("judge", run, "--judge-model", judge, "--judge-base-url", address, headers[judge]).code == 0
+        )
+
+    endpoint.seen.clear()
+    assert cli("probe", run, "-n", 1, *headers.values()).code == 0
+    sent = {
+        (call.model, judge) for call in endpoint.seen for judge in gateways if f"x-{judge}" in call.headers
+    }
+    assert sent == {("judge-a", "judge-a"), ("judge-b", "judge-b")}
