@@ -106,6 +106,11 @@ class Database:
         with self.lock:
             return self._inherited.plus([History.of(self._name, 1, self._own_writes)])
 
+    def shares_writer(self, other: History) -> bool:
+        """Takes no lock: whoever sends the journal asks, and a restore waits for them while holding it."""
+        # The name is read first, since a name that is given up meanwhile moves into `_inherited`.
+        return self._name in other.spans or self._inherited.shares_writer(other)
+
     def refuse_own_file(self, path: Path) -> None:
         """Even reading the live file would release its lock."""
         if any(

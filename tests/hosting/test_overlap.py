@@ -2,7 +2,9 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -13,6 +15,7 @@ from medreview.errors import MedreviewError
 from medreview.records import Audit, Job, Provider, Rating, SampleEntry
 from medreview.store.changes import delete, insert
 from medreview.store.durable.lease import Lease
+from medreview.store.history import History
 from tests.app import PASSWORD, Visitor
 from tests.hosting.simulation import simulate
 from tests.hosting.test_durability import save, saved, started
@@ -91,6 +94,17 @@ def test_two_apps_that_began_one_folder_at_once_can_each_go_on_with_it(vault, tm
         save(first, "c")
     with started(home=tmp_path / "second") as second:
         assert (saved(second), second.status) == ("abc", "ok")
+
+
+def test_whose_a_snapshot_is_can_be_told_while_the_database_is_locked(vault, workspace):
+    """A restore holds that lock while it waits for whoever is sending the journal, and they ask this."""
+    db, (snapshot, *_) = workspace.db, vault.look().snapshots
+    save(workspace, "a")
+    ours = replace(snapshot, identity="another", history=db.history)
+    foreign = replace(snapshot, identity="another", history=History.of("stranger", 1, 1))
+    with ThreadPoolExecutor() as sender, db.lock:
+        assert sender.submit(ours.is_of, db).result(timeout=30)
+        assert not sender.submit(foreign.is_of, db).result(timeout=30)
 
 
 def test_apps_that_cannot_see_each_other_both_keep_their_ratings(tmp_path, monkeypatch):

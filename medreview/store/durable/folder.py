@@ -101,7 +101,7 @@ class Snapshot:
 
     def is_of(self, db: Database) -> bool:
         """Two apps that begin a folder at once each give it an identity. Their writes then show it is one."""
-        return self.identity == db.position.identity or self.history.shares_writer(db.history)
+        return self.identity == db.position.identity or db.shares_writer(self.history)
 
     def holds(self, file: "Snapshot | Entry") -> bool:
         return self.epoch > file.epoch or (self.epoch == file.epoch and self.history.has(file.history))
