@@ -1,8 +1,10 @@
 """The forms, used twice and used wrongly."""
 
+from unittest.mock import Mock
+
 from playwright.sync_api import expect
 
-from medreview.api import judges, providers, results, runs, tasks
+from medreview.api import files, judges, providers, results, runs, tasks
 from medreview.api.tasks import EXAMPLE, TaskDraft
 from medreview.records import Audit, Job, JudgeFile
 from medreview.store.changes import update
@@ -22,7 +24,9 @@ def dimension(tab, number):
     return tab.page.get_by_label(f"Dimension {number}", exact=True)
 
 
-def test_import_forgets_the_last_file(url, admin, open_tab, tmp_path):
+def test_import_forgets_the_last_file(url, admin, open_tab, tmp_path, monkeypatch):
+    import_file = Mock(wraps=files.import_file)
+    monkeypatch.setattr(files, "import_file", import_file)
     for number in (1, 2, 3):
         rows = [f"{n},rater-a,human,accuracy,{(n + number) % 5 + 1}" for n in range(6)]
         (tmp_path / f"{number}.csv").write_text("\n".join(["id,rater,kind,dimension,score", *rows]))
@@ -51,6 +55,9 @@ def test_import_forgets_the_last_file(url, admin, open_tab, tmp_path):
     expect(tab.page.get_by_text("More settings")).to_be_hidden()
     tab.upload(tmp_path / "2.csv")
     is_blank()
+    # No preview was asked for while the columns were half filled, or its refusal could have come last.
+    previews = [call.args[1] for call in import_file.call_args_list if call.args[1].path.stem == "2"]
+    assert {preview.columns.get("score") for preview in previews} == {"score"}
 
     tab.field("Name of the run").fill("The second")
     tab.field("drawn at random").check()

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any, ClassVar
+from uuid import uuid4
 
 import gradio as gr
 from gradio.blocks import Block, BlockContext
@@ -34,6 +35,13 @@ _FRAME: dict[str, Any] = {
     "apply_default_css": False,
     "elem_classes": "frame",
 }
+# Of the events that come together, only the last goes on. When one reply fills several fields, Gradio would
+# send a request for each, with the form half filled, and show whichever answer came last.
+_SETTLE = """() => new Promise((goOn) => {
+  const timers = (window.formTimers ??= {}), name = "%s";
+  clearTimeout(timers[name]);
+  timers[name] = setTimeout(goOn);
+})"""
 
 
 @dataclass(frozen=True)
@@ -184,7 +192,8 @@ class FormPage:
         if len(events) == 1:
             events[0](**options)  # `gr.on` does not take `filled`.
         else:
-            gr.on(events, **options)
+            settled = gr.on(events, None, js=_SETTLE % uuid4(), api_visibility="private")
+            settled.then(**options)
 
     def answer(self, work: Callable[[], Updates], notice: gr.HTML, kind: str = "bad") -> Updates:
         """The updates that `work` returns or, if it fails, only a note that says why."""
