@@ -210,8 +210,10 @@ def test_a_judge_is_improved_on_an_audit_and_joins_each_of_its_runs(cli, admin, 
     assert "on 20 held-out dialogues. This is test 1" in trial_views.trial(admin, {"id": audit}).html
 
     page = trial_views.improvement(admin, {"id": trials.improvements(admin, audit)[0].id}).html
-    address = html.unescape(re.search(r'href="\?([^"]*)">Probe both', page)[1])
-    ticked = re.findall(r'name="judge ([^"]*)" checked', probe_page(admin, dict(parse_qsl(address))).html)
+    addresses = re.findall(r'href="\?([^"]*)">Probe both on ', page)
+    queries = [dict(parse_qsl(html.unescape(address))) for address in addresses]
+    assert sorted(query["id"] for query in queries) == sorted(pair)
+    ticked = re.findall(r'name="judge ([^"]*)" checked', probe_page(admin, queries[0]).html)
     assert ticked == ["pupil@1", "pupil@2"]
 
     joining = {"id": audit, "judge": "pupil@2"}

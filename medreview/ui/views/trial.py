@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from medreview.analysis.evidence import named_alike
 from medreview.analysis.trial import Contender, TrialResult
-from medreview.api import runs, trials
+from medreview.api import results, runs, trials
 from medreview.api.access import Caller
 from medreview.api.trials import ImprovementState
 from medreview.errors import MedreviewError
@@ -88,7 +88,7 @@ def improvement(caller: Caller, query: Query) -> ViewReply:
         finding=test and shown.held_out_finding(attempt, test),
         grid=test and shown.held_out_grid(test),
         method=shown.HOW_IT_IS_TESTED,
-        controls=_controls(state) if job and not is_live else [],
+        controls=_controls(caller, state) if job and not is_live else [],
     )
 
 
@@ -170,16 +170,25 @@ def _panel_choice(result: TrialResult, name: str, judge: Contender) -> PanelChoi
     return PanelChoice(name, False, remark, Button("Score the rest and join the panel", "join_panel", fields))
 
 
-def _controls(state: ImprovementState) -> list[Control]:
+def _controls(caller: Caller, state: ImprovementState) -> list[Control]:
     """The page shows held-out totals alone. Their outputs are on the Agreement page, one step further."""
     attempt = state.improvement
     if attempt.test is None:
         return [Link("Start again", url("improve", id=attempt.scope, judge=attempt.old_name))]
     is_better = attempt.test.result == "better"
-    both = {f"judge {name}": "on" for name in (attempt.old_name, attempt.new_name)}
     return [
         Link("Choose the panel", url("trial", id=attempt.scope), primary_if(is_better)),
-        Link("Probe both", url("probe", id=attempt.runs[0], **both)),
+        *_links_to_probes(caller, attempt),
         Link(f"Open {attempt.new_name}", url("judge", id=attempt.new_name)),
         Link("See what it is fit for", url("agreement", id=attempt.scope, judge=attempt.new_name)),
+    ]
+
+
+def _links_to_probes(caller: Caller, attempt: Improvement) -> list[Link]:
+    """A probe is of one run, so each of an audit's runs has a link, unless it has been deleted."""
+    both = {f"judge {name}": "on" for name in (attempt.old_name, attempt.new_name)}
+    titles = {run.id: run.title for run in results.all_runs(caller) if run.id in attempt.runs}
+    return [
+        Link(f"Probe both on {title}" if len(titles) > 1 else "Probe both", url("probe", id=run, **both))
+        for run, title in titles.items()
     ]
