@@ -20,8 +20,8 @@ from medreview.analysis.entrants import Entrant
 from medreview.analysis.marks import SeriousErrors, serious_errors
 from medreview.audits.counting import Selection
 from medreview.records import FLAGGED_QUEUE, Figure, Rating, Record, Rubric
-from medreview.scoring.matrix import ScoreMatrix, judge_rewards, mean_present
-from medreview.stats.arrays import FloatArray, present
+from medreview.scoring.matrix import ScoreMatrix, judge_rewards
+from medreview.stats.arrays import FloatArray, mean_present, present
 from medreview.stats.means import clustered_means
 from medreview.stats.safety import SET_A_CUT_OFF, proportion
 from medreview.stats.scores import direction

@@ -19,8 +19,8 @@ from medreview.analysis.leaderboard import LeaderboardEntry, leaderboard
 from medreview.audits.counting import RatedRuns, Selection
 from medreview.errors import MedreviewError
 from medreview.records import Dimension, Record, Run
-from medreview.scoring.matrix import judge_rewards, mean_present
-from medreview.stats.arrays import FloatArray, IntArray
+from medreview.scoring.matrix import judge_rewards
+from medreview.stats.arrays import FloatArray, IntArray, mean_present
 from medreview.stats.comparison import Contrast, Difference, compare, contrast_of_means, holm
 from medreview.store.database import Database
 from medreview.text import listing

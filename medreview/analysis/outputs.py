@@ -7,8 +7,8 @@ import numpy as np
 
 from medreview.models.baselines import planted_error
 from medreview.records import Adjudication, Item, Judgment, Mark, Output, Rating, Record, Run, TaskSpec
-from medreview.scoring.matrix import LARGE, judge_rewards, matrix_of, mean_present, number
-from medreview.stats.arrays import present
+from medreview.scoring.matrix import LARGE, judge_rewards, matrix_of, number
+from medreview.stats.arrays import mean_present, present
 from medreview.store import output_queries, rating_queries, run_queries
 from medreview.store.database import Database
 from medreview.store.output_queries import Case

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medreview.records import Rubric, Run
-from medreview.stats.arrays import FloatArray, IntArray, present, ratio
+from medreview.stats.arrays import FloatArray, IntArray, mean_present
 from medreview.store import run_queries, score_queries
 from medreview.store.caching import Recent
 from medreview.store.database import Database
@@ -80,10 +80,6 @@ def judge_rewards(scores: FloatArray, rubric: Rubric) -> FloatArray:
     low, high = np.array([dimension.scale for dimension in rubric.dimensions]).T
     upright = np.where([d.higher_is_better for d in rubric.dimensions], scores, low + high - scores)
     return mean_present(upright / high, axis=-1)
-
-
-def mean_present(values: FloatArray, axis: int) -> FloatArray:
-    return ratio(np.nansum(values, axis=axis), present(values).sum(axis=axis))
 
 
 def number(value: float) -> float | None:

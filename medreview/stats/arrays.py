@@ -42,8 +42,12 @@ def denoise(values: FloatArray) -> FloatArray:
     return np.where(np.abs(values) <= TOLERANCE, 0.0, values)
 
 
+def mean_present(values: FloatArray, axis: int) -> FloatArray:
+    return ratio(np.nansum(values, axis=axis), present(values).sum(axis=axis))
+
+
 def row_means(table: FloatArray) -> FloatArray:
-    return ratio(np.nansum(table, axis=1), present(table).sum(axis=1))
+    return mean_present(table, axis=1)
 
 
 def group_means(values: FloatArray, groups: IntArray, size: int) -> FloatArray:

@@ -38,11 +38,13 @@ def deleted_runs(db: Database) -> frozenset[str]:
 def without_orphans(db: Database) -> list[Change]:
     """One app may have added to a run while another deleted it. The deletion wins."""
     runs = sorted(deleted_runs(db))
+    if not runs:
+        return []
     places: list[tuple[type[Record], dict[str, Any]]] = [(kind, {"run": runs}) for kind in _OF_A_RUN]
     places.append((RunRow, {"id": runs}))
-    changes = _out_of_audits(db, runs) if runs else []
+    changes = _out_of_audits(db, runs)
     for kind, where in places:
-        if runs and db.count(kind, **where):
+        if db.count(kind, **where):
             changes += delete(kind, **where)
     if not changes:
         return []
