@@ -97,9 +97,9 @@ def _follow_up(dimension: str, result: DimensionAnswer, link: Linker) -> Cell | 
 def _cell(agreement: Agreement, dimension: str, choice: Choice, link: Linker) -> Cell:
     address = link(dimension=dimension, judge=choice.scorer) if link else None
     if choice.fit == "no":
-        return Cell(badge=Badge("✕", "No judge", ""), address=address)
+        return Cell(badge=Badge("✕", "No judge", "bad"), address=address)
     if choice.fit == "unknown":
-        return Cell(detail=_what_is_lacking(choice), badge=Badge("?", "Not known", "warn"), address=address)
+        return Cell(detail=_what_is_lacking(choice), badge=Badge("?", "Not known", ""), address=address)
     details = [_record(choice.use), _cheaper(agreement, choice)]
     badge = Badge("✓", scorer_title(choice.scorer or ""), "good")
     return Cell(detail=" ".join(filter(None, details)), badge=badge, address=address)
