@@ -13,7 +13,8 @@ from medreview.tables import limits
 from medreview.text import storable
 
 _json_scalar = json.JSONEncoder(ensure_ascii=False).encode
-# Apostrophes in front are passed over, so text that already looks guarded gets one more and comes back whole.
+# Text that a spreadsheet would run, after any apostrophes. Text that already starts with one thus gets
+# another from `guard`, and `unguard` gives back the original.
 _FORMULA = re.compile(r"'*(?!-\d+(\.\d+)?\Z)([\t\r]|\s*[-=+@－＝＋＠])")
 
 

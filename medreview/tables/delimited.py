@@ -17,7 +17,7 @@ from medreview.errors import MedreviewError
 from medreview.tables import limits
 from medreview.tables.cells import unguard
 from medreview.tables.grid import build_table, first_rows, is_filled, split_header
-from medreview.tables.header import SEARCHED_ROWS, Row, header_index, hits
+from medreview.tables.header import SEARCHED_ROWS, Row, count_expected, header_index
 from medreview.tables.table import Table
 from medreview.text import count
 
@@ -40,6 +40,11 @@ class _Dialect:
     padded: bool = False  # A space follows each separator.
     quoted: bool = True
 
+    def _lines(self) -> Iterator[str]:
+        """From the start of the text, without a line that declares the separator."""
+        self.text.seek(0)
+        return islice(self.text, 1 if self.declared else 0, None)
+
     def head(self) -> list[Row]:
         head = []
         with suppress(_UnclosedQuote):
@@ -49,10 +54,9 @@ class _Dialect:
 
     def count_rows(self) -> int:
         """How many rows `rows` gives at least. This splits no cells, and so is quicker."""
-        self.text.seek(0)
         total, in_quotes, is_blank = 0, False, True
         blanks = f'{self.separator}"{_SPACES}'
-        for line in islice(self.text, self.declared, None):
+        for line in self._lines():
             is_blank = is_blank and line[0] in blanks and not line.lstrip(blanks)
             if self.quoted and '"' in line:
                 in_quotes = self._ends_in_quotes(line, in_quotes)
@@ -63,10 +67,11 @@ class _Dialect:
         return total
 
     def _ends_in_quotes(self, line: str, starts_in_quotes: bool) -> bool:
-        """Read from the end of the line, which mostly settles it at once.
+        """Whether a quoted cell is still open at the end of the line.
 
-        A doubled quote changes nothing. One after other text closes its cell or is plain text, as in 5" tall,
-        so no cell is open after it. One after a separator opens a cell, or closes the one that was open.
+        The quotes are read backwards, since the last one usually decides. A doubled quote changes nothing.
+        One after other text closes its cell or is plain text, as in 5" tall, so no cell is open after it.
+        One after a separator opens a cell, or closes the one that was open.
         """
         padding = " " if self.padded and self.separator != " " else ""
         is_flipped, end = False, len(line)
@@ -82,9 +87,8 @@ class _Dialect:
         return starts_in_quotes != is_flipped
 
     def rows(self) -> Iterator[Row]:
-        self.text.seek(0)
         reader = csv.reader(
-            islice(self.text, self.declared, None),
+            self._lines(),
             delimiter=self.separator,
             skipinitialspace=self.padded,
             quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
@@ -119,7 +123,9 @@ def read_delimited(text: TextIO, name: str, expect: Collection[str]) -> Table:
 def _read(dialect: _Dialect, expect: Collection[str]) -> Table:
     header, body = split_header(dialect.name, dialect.rows(), expect, dialect.count_rows())
     body = _aligned(dialect, len(header), body)
-    if dialect.text.encoding == "utf-8-sig":  # As exports are, and as Excel saves them again.
+    # Take off the apostrophes that guard formulas only in a file that may be our export. That has a
+    # byte-order mark, and keeps it when Excel saves it again.
+    if dialect.text.encoding == "utf-8-sig":
         header = list(map(unguard, header))
         body = ((number, list(map(unguard, cells))) for number, cells in body)
     return build_table(dialect.name, header, body)
@@ -167,21 +173,26 @@ def _sniff(text: TextIO, name: str, expect: Collection[str]) -> _Dialect:
 
 
 def _fit(dialect: _Dialect, expect: Collection[str]) -> tuple[float, ...]:
-    """How well this way of splitting explains the first rows. A greater tuple is better."""
+    """How well this way of splitting explains the first rows. A greater tuple is better.
+
+    In order of weight: the expected names in the header, whether the header splits at all, whether no space
+    is left before each name, the share of rows as wide as the header, and the number of columns.
+    """
     head = dialect.head()
     if not head:
         return ()
     index = header_index(head, expect)
     header = head[index][1]
-    even = sum(len(cells) == len(header) for _, cells in head[index:]) / len(head[index:])
-    splits = len(header) > 1 and (index == 0 or even > 0.5)
+    share_aligned = sum(len(cells) == len(header) for _, cells in head[index:]) / len(head[index:])
+    splits = len(header) > 1 and (index == 0 or share_aligned > 0.5)
     if not splits:
-        return (hits(header, expect), False)
+        return (count_expected(header, expect), False)
     leaves_padding = {cell[0] for cell in header[1:] if cell} == {" "} and not dialect.padded
-    return (hits(header, expect), True, not leaves_padding, even, len(header))
+    return (count_expected(header, expect), True, not leaves_padding, share_aligned, len(header))
 
 
 def _is_unquoted(dialect: _Dialect) -> bool:
+    """Whether all rows are equally wide with quotes read as plain text, and the header is not quoted."""
     widths = set()
     for position, (_, cells) in enumerate(dialect.rows()):
         if position == 0 and all(cell.startswith('"') for cell in cells):

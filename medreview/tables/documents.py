@@ -16,7 +16,7 @@ from medreview.errors import MedreviewError, within_memory
 from medreview.tables import limits
 from medreview.tables.cells import Numeral
 from medreview.tables.encoding import open_text
-from medreview.tables.outline import check_outline
+from medreview.tables.json_limits import check_json_limits
 from medreview.text import storable
 
 # RuntimeError is how zipfile reports a password, or a compression method that it lacks.
@@ -71,7 +71,7 @@ def read_zip(path: Path, names: Collection[str]) -> dict[str, bytes]:
             # A large one is measured first, since holding it may take all the memory that there is.
             if name.endswith(".jsonl") and member.file_size > limits.FILE_BYTES:
                 with archive.open(member) as packed, open_text(packed, name) as text:
-                    check_outline(text, name)
+                    check_json_limits(text, name)
         return {place: unpack(archive, member) for place, member in wanted.items()}
 
 
@@ -91,7 +91,7 @@ def parse_json_lines(data: bytes, name: str) -> list[Any]:
     """One value for each line that is not blank. A file that is one JSON list gives the list's values."""
     parser = JsonParser(name)
     with _text(data, name) as text:
-        check_outline(text, name)
+        check_json_limits(text, name)
         if has_json_lines(text):
             return [value for _, value in parser.lines(text)]
         document = parser.document(text)

@@ -24,7 +24,7 @@ def is_filled(cells: list[str]) -> bool:
 
 
 def first_rows(rows: Iterator[Row]) -> Iterator[Row]:
-    """Those in which the header is sought. They end early if they are far wider than a table may be."""
+    """The rows in which the header is sought. They end at one that is far wider than a table may be."""
     for row in islice(rows, SEARCHED_ROWS):
         yield row
         if len(row[1]) > _FAR_TOO_WIDE:
@@ -81,7 +81,10 @@ def build_table(name: str, header: list[str], body: Iterable[Row]) -> Table:
 
 
 def _names(header: list[str]) -> list[str]:
-    """Forms repeat headers such as "Complete?", so those are numbered. `Table.find` picks none of them."""
+    """A distinct name for each column: repeated headers are numbered, and a blank one is named by its place.
+
+    Forms repeat headers such as "Complete?". `Table.find` refuses to choose among the numbered ones.
+    """
     times, seen = Counter(header), Counter[str]()
     names = []
     for place, cell in enumerate(header, 1):
@@ -104,7 +107,10 @@ def _narrowed(name: str, body: Iterable[Row], width: int) -> Iterator[Row]:
 
 
 def _refuse_units_and_totals(table: Table) -> None:
-    """Such rows would pass for ratings. They give themselves away by a gap where all others have a value."""
+    """Refuse a first row of units or a last row of totals, which would otherwise be read as ratings.
+
+    Such a row is known by its words, and by an empty cell in a column that every other row fills.
+    """
     if len(table.rows) < 3:
         return
     first, last = ([cell.strip() for cell in table.rows[i].values() if cell.strip()] for i in (0, -1))

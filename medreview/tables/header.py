@@ -18,7 +18,7 @@ SEARCHED_ROWS = 50
 _LONGEST_NAME = 500
 
 
-def hits(names: Iterable[str], expect: Collection[str]) -> int:
+def count_expected(names: Iterable[str], expect: Collection[str]) -> int:
     """How many of the expected names are among `names`."""
     return len({fold(name) for name in names if 0 < len(name) <= _LONGEST_NAME} & set(map(fold, expect)))
 
@@ -32,7 +32,7 @@ def header_index(head: Sequence[Row], expect: Collection[str]) -> int:
     by_shape = max(i for i in candidates if _is_below_titles(head, i))
 
     def evidence(i: int) -> int:
-        matches = hits(head[i][1], expect)
+        matches = count_expected(head[i][1], expect)
         # One expected word among others may be a detail such as "Model, gpt-4o".
         return matches if i == by_shape or matches > 1 or matches == widths[i] else 0
 
@@ -41,7 +41,7 @@ def header_index(head: Sequence[Row], expect: Collection[str]) -> int:
 
 def choose_part(name: str, noun: str, parts: Mapping[str, Iterable[str]], expect: Collection[str]) -> str:
     """The one sheet or list, of `parts` with their column names, that can be the table."""
-    matches = {part: hits(columns, expect) for part, columns in parts.items()}
+    matches = {part: count_expected(columns, expect) for part, columns in parts.items()}
     likely = [part for part in parts if 2 * matches[part] > max(matches.values())] or list(parts)
     if len(likely) > 1:
         raise MedreviewError(

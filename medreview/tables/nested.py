@@ -46,7 +46,7 @@ class ColumnUse(Enum):
 _OF_A_RATING = (ColumnUse.SCORE, ColumnUse.NAMED_SCORE, ColumnUse.RATING)
 
 
-class _Through(list[Any]):
+class _FromEachEntry(list[Any]):
     """What a path has found in each entry of the list `source`."""
 
     def __init__(self, found: list[Any], source: list[Any]) -> None:
@@ -82,13 +82,13 @@ def last_name(path: str) -> str:
 
 
 def last_reply(text: str) -> tuple[str, int]:
-    """Of messages that end with an assistant's, that one and how many precede it. Other texts stay whole."""
+    """The assistant's last message, and how many precede it. A text that ends otherwise stays whole."""
     value = _parsed(text)
     *earlier, last = value if _is_message_list(value) else [value]
     if not isinstance(last, dict) or last.get("role") != "assistant" or not last.get("content"):
         return text, 0
     content = last["content"]
-    return cell_text(_unwrapped(content, picking=isinstance(content, list))), len(earlier)
+    return cell_text(_unwrapped(content, drop_other_keys=isinstance(content, list))), len(earlier)
 
 
 def as_messages(text: str) -> str:
@@ -124,20 +124,21 @@ def with_paths(table: Table, uses: Mapping[str, ColumnUse]) -> Table:
 def _rows_of(
     row: dict[str, str], found: dict[str, Any], uses: Mapping[str, ColumnUse], where: str
 ) -> list[dict[str, str]]:
+    """The rows that one row becomes. `found` has the value at each path."""
     lists = {path: value for path, value in found.items() if _makes_rows(value, uses[path])}
     _check_lengths(found, lists, uses, where)
     rows = [dict(row) for _ in range(max([1, *map(len, lists.values())]))]
     for path, value in found.items():
         use = uses[path]
         if path in lists or any(_goes_with(value, other, use) for other in lists.values()):
-            entries = value
+            entries = value  # An entry for each row.
         elif use is ColumnUse.SCORE or (lists and value == []):
-            entries = [value]
+            entries = [value]  # In the first row only.
         elif path in row and use not in _OF_A_RATING:
-            continue
+            continue  # The cell stays as it was typed.
         else:
-            entries = [value] * len(rows)
-        texts = [cell_text(_unwrapped(entry, picking=use in _OF_A_RATING)) for entry in entries]
+            entries = [value] * len(rows)  # The same in every row.
+        texts = [cell_text(_unwrapped(entry, drop_other_keys=use in _OF_A_RATING)) for entry in entries]
         for place, made in enumerate(rows):
             made[path] = texts[place] if place < len(texts) else ""
     return rows
@@ -145,7 +146,7 @@ def _rows_of(
 
 def _makes_rows(value: Any, use: ColumnUse) -> bool:
     return _has_entries(value) and (
-        use in _OF_A_RATING or (use is ColumnUse.OUTPUT and isinstance(value, _Through))
+        use in _OF_A_RATING or (use is ColumnUse.OUTPUT and isinstance(value, _FromEachEntry))
     )
 
 
@@ -153,9 +154,13 @@ def _goes_with(value: Any, other: list[Any], use: ColumnUse) -> bool:
     """Whether the entries of `value` belong, one for one, to those of a list that makes rows."""
     if not _has_entries(value) or len(value) != len(other):
         return False
-    if isinstance(value, _Through) and isinstance(other, _Through):
+    if isinstance(value, _FromEachEntry) and isinstance(other, _FromEachEntry):
         return value.source is other.source
-    return use is ColumnUse.COMMENT and not isinstance(value, _Through) and not isinstance(other, _Through)
+    return (
+        use is ColumnUse.COMMENT
+        and not isinstance(value, _FromEachEntry)
+        and not isinstance(other, _FromEachEntry)
+    )
 
 
 def _check_lengths(
@@ -197,7 +202,7 @@ def _has_entries(value: Any) -> bool:
 
 
 def _speaker_key(value: Any) -> str | None:
-    """Of a transcript: a list whose entries have only a speaker and a text, and perhaps their times."""
+    """The key that names the speaker, if `value` is a transcript: only speakers, texts and any times."""
     if not isinstance(value, list) or not value or not all(isinstance(turn, dict) for turn in value):
         return None
     shapes = {frozenset(turn.keys() - {"start", "end", "duration"}) for turn in value}
@@ -242,8 +247,8 @@ def _at(value: Any, path: str) -> Any:
         return None
     named = [(entry, rest) for entry in value if (rest := _after(_name_of(entry), path)) is not None]
     if named:
-        return _Through([_at(entry if rest else _unnamed(entry), rest) for entry, rest in named], value)
-    return _Through([_at(entry, path) for entry in value], value)
+        return _FromEachEntry([_at(entry if rest else _unnamed(entry), rest) for entry, rest in named], value)
+    return _FromEachEntry([_at(entry, path) for entry in value], value)
 
 
 def _unnamed(entry: dict[str, Any]) -> Any:
@@ -251,12 +256,18 @@ def _unnamed(entry: dict[str, Any]) -> Any:
     return entry.get("value", {key: inner for key, inner in entry.items() if key not in _NAME_KEYS})
 
 
-def _unwrapped(value: Any, *, picking: bool) -> Any:
-    """`{"value": {"rating": [4]}}` is 4. Only `picking` passes over other keys, which would cut a text."""
+def _unwrapped(value: Any, *, drop_other_keys: bool) -> Any:
+    """The value inside its wrappers: `{"value": {"rating": [4]}}` is 4.
+
+    An object with further keys is unwrapped only if `drop_other_keys`. That suits a score, but would lose
+    parts of a text.
+    """
     if isinstance(value, dict):
-        keys = [key for key in _VALUE_KEYS if key in value and (picking or len(value) == 1)]
-        return _unwrapped(value[keys[0]], picking=picking) if keys else value
+        keys = [key for key in _VALUE_KEYS if key in value and (drop_other_keys or len(value) == 1)]
+        return _unwrapped(value[keys[0]], drop_other_keys=drop_other_keys) if keys else value
     if not _has_entries(value):
         return value
-    filled = [inner for entry in value if (inner := _unwrapped(entry, picking=picking)) is not None]
+    filled = [
+        inner for entry in value if (inner := _unwrapped(entry, drop_other_keys=drop_other_keys)) is not None
+    ]
     return filled if len(filled) > 1 else next(iter(filled), None)

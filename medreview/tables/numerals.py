@@ -52,7 +52,12 @@ def parse_score(text: str) -> float | None:
 
 
 def parse_flag(text: str) -> bool | None:
+    """Yes, no, or None if it is marked as missing. "None" is refused, since it may mean no or missing."""
     word = text.strip().casefold()
-    if word not in _YES + _NO and (word == "none" or word not in _MISSING):
-        raise ValueError(f'"{text[:40]}" is neither yes nor no. Write one of those, or leave the cell empty.')
-    return word in _YES if word in _YES + _NO else None
+    if word in _YES:
+        return True
+    if word in _NO:
+        return False
+    if word in _MISSING and word != "none":
+        return None
+    raise ValueError(f'"{text[:40]}" is neither yes nor no. Write one of those, or leave the cell empty.')

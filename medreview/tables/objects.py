@@ -5,8 +5,8 @@ from typing import Any, TextIO
 
 from medreview.errors import MedreviewError
 from medreview.tables.documents import JsonParser, has_json_lines
-from medreview.tables.header import choose_part, hits, named_part
-from medreview.tables.outline import check_outline
+from medreview.tables.header import choose_part, count_expected, named_part
+from medreview.tables.json_limits import check_json_limits
 from medreview.tables.table import Table
 from medreview.text import storable
 
@@ -15,7 +15,7 @@ LINE_SUFFIXES = (".jsonl", ".ndjson")
 
 def read_objects(text: TextIO, name: str, expect: Collection[str], key: str | None) -> Table:
     parser = JsonParser(name, for_cells=True)
-    total = check_outline(text, name)
+    total = check_json_limits(text, name)
     if has_json_lines(text):
         table = Table.of_numbered(name, parser.lines(text), total)
     else:
@@ -43,7 +43,7 @@ def _records(document: Any, name: str, expect: Collection[str], key: str | None)
             '(in pandas, with orient="records").'
         )
     columns = {part: rows[0] for part, rows in lists.items()}
-    if "data" in lists and not any(hits(names, expect) for names in columns.values()):
+    if "data" in lists and not any(count_expected(names, expect) for names in columns.values()):
         return lists["data"]
     return lists[choose_part(name, "list", columns, expect)]
 
@@ -52,8 +52,8 @@ def _is_one_row(
     document: dict[str, Any], lists: dict[str, list[Any]], name: str, expect: Collection[str]
 ) -> bool:
     """Whether a lone object is a row, as in JSONL of one line, rather than a wrapper around the rows."""
-    inside = max((hits(rows[0], expect) for rows in lists.values()), default=0)
-    outside = hits(document, expect)
+    inside = max((count_expected(rows[0], expect) for rows in lists.values()), default=0)
+    outside = count_expected(document, expect)
     if name.lower().endswith(LINE_SUFFIXES):
         return outside >= inside
     plain = [not isinstance(value, list | dict) for value in document.values()]

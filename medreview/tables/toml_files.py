@@ -68,12 +68,12 @@ def _curly_quote(lines: list[str], end: int) -> str | None:
     last = [line.rstrip(" \t,]}")[-1:] for line in lines[:end]]
     for row in [row for row, character in enumerate(last) if character in _CURLY][-_MOST_TRIES:]:
         mended = [*lines[:row], lines[row].translate(str.maketrans(_CURLY)), *lines[row + 1 :]]
-        if _reach("\n".join(mended)) > _reach("\n".join(lines)):
+        if _how_far_it_parses("\n".join(mended)) > _how_far_it_parses("\n".join(lines)):
             return f"Line {row + 1} has {_look_alike(last[row])}"
     return None
 
 
-def _reach(text: str) -> tuple[bool, int]:
+def _how_far_it_parses(text: str) -> tuple[bool, int]:
     """Whether the parser takes the text and, if not, the line at which it stops."""
     try:
         tomllib.loads(text)

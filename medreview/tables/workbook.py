@@ -1,7 +1,7 @@
 """Read one sheet of an xlsx workbook.
 
 Calamine reads the values. It gives a blank for an error such as #DIV/0!, which would pass for missing,
-and it allocates the whole rectangle up to the farthest cell. So `_survey` looks through a sheet's XML first.
+and it allocates the whole rectangle up to the farthest cell. So `_scan_sheet` reads a sheet's XML first.
 """
 
 import html
@@ -20,7 +20,7 @@ from medreview.tables import limits
 from medreview.tables.cells import cell_text
 from medreview.tables.documents import empty_file, open_zip, unpack
 from medreview.tables.grid import build_table, is_filled, split_header
-from medreview.tables.header import Row, choose_part, hits, named_part
+from medreview.tables.header import Row, choose_part, count_expected, named_part
 from medreview.tables.table import Table
 
 _BYTES_A_CELL = 40
@@ -70,7 +70,7 @@ class _Sheets:
             if any(self.rows(sheet)):
                 headers[sheet], body = split_header(self._name, self.rows(sheet), expect)
                 is_wide = sum(map(bool, headers[sheet])) > 1
-                if any(islice(body, 1)) and (is_wide or hits(headers[sheet], expect)):
+                if any(islice(body, 1)) and (is_wide or count_expected(headers[sheet], expect)):
                     tables[sheet] = headers[sheet]
         if not headers:
             raise empty_file(self._name)
@@ -86,8 +86,8 @@ class _Sheets:
     def _load(self, sheet: str) -> list[list[Any]]:
         name = f"{self._name}, sheet {sheet},"
         # A sheet's first and last rows mostly show its extent, at a small part of the cost.
-        _survey(name, self._ends(self.parts[sheet]))
-        unvalued = _survey(name, self._member(self.parts[sheet]))
+        _scan_sheet(name, self._ends(self.parts[sheet]))
+        unvalued = _scan_sheet(name, self._member(self.parts[sheet]))
         loaded = self._book.get_sheet_by_name(sheet)
         grid: list[list[Any]] = loaded.to_python(skip_empty_area=False)
         for (row, column), text in unvalued.items():
@@ -113,7 +113,7 @@ class _Sheets:
         return ElementTree.fromstring(self._member(path))
 
 
-def _survey(name: str, xml: bytes) -> dict[tuple[int, int], str]:
+def _scan_sheet(name: str, xml: bytes) -> dict[tuple[int, int], str]:
     """Check a sheet's extent, and find the text of its errors and of formulas that were never calculated."""
     unvalued = {}
     last_row, letters = 0, set()

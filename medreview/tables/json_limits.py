@@ -20,9 +20,10 @@ class _StrayQuote(Exception):
     """Strings cannot be told from what is around them. The parser will say where the fault is."""
 
 
-def check_outline(text: TextIO, name: str) -> int:
+def check_json_limits(text: TextIO, name: str) -> int:
     """Refuse what is surely past a limit. Returns a number of rows that the file has at least."""
-    # Each is by depth, where the outermost value has depth 1.
+    # By depth, where the outermost value has depth 1: how many objects there are, the most keys that one
+    # has, and the first line that nests too deep if the rows turn out to be at that depth.
     objects, most_keys = Counter[int](), Counter[int]()
     too_deep_at: dict[int, int] = {}
     depth, line, lists, is_in_list = 0, 1, 0, False
@@ -45,8 +46,12 @@ def check_outline(text: TextIO, name: str) -> int:
         return 0
     finally:
         text.seek(0)
-    # Rows are lines, or the entries of a list, or the entries of a list inside an object.
-    level = {0: 2, 1: 3}.get(objects[1], 1)
+    if objects[1] > 1:  # JSONL: each line is a row.
+        level = 1
+    elif objects[1] == 0:  # A list of rows.
+        level = 2
+    else:  # One object, which may hold a list of rows.
+        level = 3
     if level in too_deep_at:
         raise limits.too_deep(f"{name}, line {too_deep_at[level]}")
     if level == 3:
