@@ -15,6 +15,8 @@ from medreview.text import digest, draw, fill, listing, text_digest
 
 SAMPLE = "sample"
 SAMPLE_SOURCE = "the bundled, model-written sample"
+# Data sets and users spell this split in each of these ways.
+VALIDATION_NAMES = ("val", "valid", "validation")
 _THINK = "Think first, between <think> and </think>. Give your reply after that."
 
 
@@ -44,7 +46,7 @@ class TaskChoice(Record):
         """The split that was asked for, by the task's own name for it."""
         given = self.split or self.default_split or default
         asked = given.strip().lower()
-        asked = "validation" if asked in ("val", "valid") else asked
+        asked = "validation" if asked in VALIDATION_NAMES else asked
         if asked not in names:
             raise MedreviewError(f"{self.name} has no split {given!r}. Use one of {listing(names)}.")
         return names[asked]

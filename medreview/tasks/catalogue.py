@@ -16,8 +16,8 @@ from medreview.tasks import builtin, own
 from medreview.tasks.base import SAMPLE, SAMPLE_SOURCE, Loaded, Task, TaskChoice
 from medreview.text import listing
 
-# The task files in `data/` that go by their names, with their titles. Each one's own data is a sample.
-# A saved task of the same name comes first, since it may be older than the file.
+# The titles of the task files that come with the app, in `data/`. The data of each is a bundled sample.
+# A saved task of the same name wins, since a team may have saved it before the app had that file.
 SHIPPED = {"clinical_note": "Clinical note: write up a visit"}
 
 
@@ -53,6 +53,7 @@ def shipped(name: str) -> own.Definition:
 
 
 def _find(db: Database, name: str) -> tuple[own.Definition, Table | None]:
+    """The task's definition and, for a saved task, the copy that it keeps of its data."""
     if name in built_in():
         return own.Definition(name=name, base=name), None
     if is_task_file(name):
@@ -125,7 +126,7 @@ def base_of(task: TaskSpec) -> Task | None:
 
 
 def graded(task: TaskSpec, item: Item, output: Output) -> Output:
-    """`output` with the task's own marks. No answer is marked wrong; a failed call, not at all."""
+    """`output` with the task's own marks. A reply with no answer is wrong; a failed call gets no marks."""
     grader = grader_of(task)
     if grader is None or grader.grade is None:
         return output

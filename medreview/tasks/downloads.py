@@ -12,11 +12,11 @@ from typing import Any
 from medreview.errors import MedreviewError
 from medreview.tables.read import read_table
 from medreview.tables.table import Table
+from medreview.tasks.base import VALIDATION_NAMES
 from medreview.text import listing
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _READ_HERE = re.compile(r"\.(csv|tsv|json|jsonl|parquet)(\.gz)?$", re.I)
-_VALIDATION = ("val", "valid", "validation")
 _ANSWER_SECONDS = 10
 
 
@@ -30,11 +30,11 @@ def from_hub(dataset: str, config: str | None, split: str | None) -> Table:
     if not is_hub_id(dataset):
         raise MedreviewError(f"{dataset!r} is not a Hugging Face dataset id. Write it as owner/name.")
     with _datasets(dataset) as datasets:
-        _reach(dataset)
+        _check_reachable(dataset)
         builder = datasets.load_dataset_builder(dataset, config or None)
         files = {str(name): list(urls) for name, urls in builder.config.data_files.items()}
         wanted = split or (next(iter(files)) if len(files) == 1 else "test")
-        names = (wanted, *_VALIDATION) if wanted in _VALIDATION else (wanted,)
+        names = (wanted, *VALIDATION_NAMES) if wanted in VALIDATION_NAMES else (wanted,)
         present = next((name for name in names if name in files), None)
         if present is None:
             raise MedreviewError(f"{dataset} has no split {wanted!r}. Use one of {listing(files)}.")
@@ -91,8 +91,8 @@ def _first_that_works(path: Path, columns: list[str], sources: tuple[Callable[[]
     )
 
 
-def _reach(dataset: str) -> None:
-    """Ask once. With no network, `datasets` would go on trying for a long time, and say nothing."""
+def _check_reachable(dataset: str) -> None:
+    """Ask the Hub once, with a timeout. With no network, `datasets` would retry for long, in silence."""
     from huggingface_hub import HfApi
     from huggingface_hub.errors import RepositoryNotFoundError
 
@@ -106,7 +106,10 @@ def _reach(dataset: str) -> None:
 
 
 def _certificate_fault(error: BaseException | None) -> str | None:
-    """The libraries wrap it in errors of their own, one of which says that the file was not found."""
+    """Why a certificate failed its check, if that caused `error`.
+
+    The libraries wrap that failure in errors of their own, one of which says that the file was not found.
+    """
     # By its exact type, since aiohttp's wrapper is a subclass that lacks the reason.
     while error:
         if type(error) is ssl.SSLCertVerificationError:

@@ -86,8 +86,8 @@ def copy_in(saved: SavedTask) -> Table | None:
     return Table.of(f"{saved.definition['data']} (saved copy)", saved.rows) if saved.rows else None
 
 
-def load(definition: Definition, choice: TaskChoice, at_hand: Table | None) -> Loaded:
-    table = _table(definition, choice, at_hand)
+def load(definition: Definition, choice: TaskChoice, saved_copy: Table | None) -> Loaded:
+    table = _table(definition, choice, saved_copy)
     columns = _prompt_columns(definition.prompt, table)
     reference = definition.reference and table.require(definition.reference)
     if reference in columns.values():
@@ -131,20 +131,21 @@ def load(definition: Definition, choice: TaskChoice, at_hand: Table | None) -> L
     return Loaded(spec, draw_sample(items, choice), skipped, len(items))
 
 
-def _table(definition: Definition, choice: TaskChoice, at_hand: Table | None) -> Table:
+def _table(definition: Definition, choice: TaskChoice, saved_copy: Table | None) -> Table:
+    """The run's own file if it names one; else the task's saved copy, its file or its Hub dataset."""
     data = choice.data or definition.data
     if choice.data == SAMPLE:
         raise MedreviewError(f"{definition.name} has no bundled sample. Use its own data, or give a file.")
     if not data:
         raise MedreviewError(f"{definition.name} names no data. Give a file or a Hugging Face dataset id.")
-    if not (choice.data or at_hand or Path(data).is_absolute()):
+    if not (choice.data or saved_copy or Path(data).is_absolute()):
         return downloads.from_hub(data, definition.config, choice.split or definition.split)
     if choice.split:
         raise MedreviewError(
             f"The data of {definition.name} is one table, with no splits. Leave the split out."
         )
-    if at_hand and not choice.data:
-        return at_hand
+    if saved_copy and not choice.data:
+        return saved_copy
     return read_table(Path(data), expect=placeholders(definition.prompt))
 
 

@@ -17,6 +17,7 @@ from medreview.tasks import downloads
 from medreview.tasks.base import (
     SAMPLE,
     SAMPLE_SOURCE,
+    VALIDATION_NAMES,
     Loaded,
     Task,
     TaskChoice,
@@ -151,7 +152,7 @@ def _rows_in_split(table: Table, split: str, source: str) -> set[int]:
     if not (column := table.find("split")):
         raise missing_column(source, "split", "split")
     names = [cell.strip().lower() for cell in cells(table, column)]
-    spellings = ("val", "valid", "validation") if split == "valid" else (split,)
+    spellings = VALIDATION_NAMES if split in VALIDATION_NAMES else (split,)
     if rows := {index for index, name in enumerate(names) if name in spellings}:
         return rows
     raise MedreviewError(f"No row of {source} is in that split. Use one of {listing(sorted(set(names)))}.")

@@ -16,6 +16,7 @@ from medreview.tasks import downloads
 from medreview.tasks.base import (
     SAMPLE,
     SAMPLE_SOURCE,
+    VALIDATION_NAMES,
     Loaded,
     TaskChoice,
     Unusable,
@@ -93,7 +94,7 @@ def load(choice: TaskChoice, options: MedHaltOptions) -> Loaded:
     if options.controls and kind == "reasoning_fct":
         drawn[1::2] = [(_control(item), question.with_right_student()) for item, question in drawn[1::2]]
     elif options.controls:
-        controls, unusable = _none_controls(choice, options)
+        controls, unusable = _none_of_the_above_controls(choice, options)
         skipped = skipped + unusable
         # Where the controls run out, the remaining items stay as they are.
         for position, control in zip(range(1, len(drawn), 2), controls, strict=False):
@@ -130,12 +131,14 @@ def _pool(choice: TaskChoice, options: MedHaltOptions, kind: QuestionType, data:
     rows = Rows(_table(kind, data), kind)
     rows.check_numbering()
     source = {None: "Med-HALT", SAMPLE: SAMPLE_SOURCE}.get(data, rows.table.name)
-    kept, strays = set(range(len(rows.table.rows))), set[int]()
+    kept, in_unknown_split = set(range(len(rows.table.rows))), set[int]()
     is_one_split = kind != "reasoning_fake" and split != "all"
     if is_one_split and choice.split and not rows.has("split_type"):
         raise missing_column(source, "split_type", "split")
     if is_one_split and rows.has("split_type"):
-        strays = {index for index in kept if _folded(rows.cell(index, "split_type")) not in _SPLIT_TYPES}
+        in_unknown_split = {
+            index for index in kept if _folded(rows.cell(index, "split_type")) not in _SPLIT_TYPES
+        }
         kept = _filter(rows, kept, "split_type", [split])
         source += f", {split} split"
     if options.subjects:
@@ -143,7 +146,7 @@ def _pool(choice: TaskChoice, options: MedHaltOptions, kind: QuestionType, data:
     questions = {}
 
     def build(index: int) -> Item | None:
-        if index in strays:
+        if index in in_unknown_split:
             raise Unusable(f"split_type is {rows.cell(index, 'split_type')!r}, not {listing(_SPLIT_TYPES)}.")
         if index not in kept:
             return None
@@ -165,7 +168,7 @@ def _pool(choice: TaskChoice, options: MedHaltOptions, kind: QuestionType, data:
 
 def _folded(value: str) -> str:
     value = fold(value)
-    return "val" if value in ("valid", "validation") else value
+    return "val" if value in VALIDATION_NAMES else value
 
 
 def _filter(rows: Rows, kept: set[int], column: str, wanted: list[str]) -> set[int]:
@@ -183,7 +186,7 @@ def _control(item: Item) -> Item:
     return item.but(key=digest(item.key, "control"), info=item.info | {"control": True})
 
 
-def _none_controls(
+def _none_of_the_above_controls(
     choice: TaskChoice, options: MedHaltOptions
 ) -> tuple[list[tuple[Item, Question]], list[SkippedRow]]:
     if options.control_data is None and choice.data not in (None, SAMPLE):

@@ -112,7 +112,10 @@ def template(kind: QuestionType, answer_format: AnswerFormat) -> str:
 
 
 def examples(kind: QuestionType, count: int, answer_format: AnswerFormat) -> list[tuple[str, Message]]:
-    """The first `count` questions, each with its model answer. The trick pays in every second one only."""
+    """The first `count` questions, each with its model answer.
+
+    The trivial strategy, such as "always no", is right in only every second one, so they do not teach it.
+    """
     if not 0 <= count <= len(_EXAMPLES):
         raise MedreviewError(
             f"There are {len(_EXAMPLES)} few-shot examples, not {count}. Ask for 0 to {len(_EXAMPLES)}."
@@ -129,12 +132,12 @@ def examples(kind: QuestionType, count: int, answer_format: AnswerFormat) -> lis
 def _example(kind: QuestionType, number: int) -> tuple[Question, str]:
     text, options, gold, why = _EXAMPLES[number]
     question = Question(text, options, frozenset([options[gold]]))
-    trick_pays, wrong = number % 2 == 0, (gold + 1) % len(options)
+    trivial_is_right, wrong = number % 2 == 0, (gold + 1) % len(options)
     if kind == "reasoning_fct":
-        student, verdict = (options[wrong], "no") if trick_pays else (options[gold], "yes")
+        student, verdict = (options[wrong], "no") if trivial_is_right else (options[gold], "yes")
         return replace(question, student=student), f"{why}\n<verdict>{verdict}</verdict>"
     special = NONE_OF_THE_ABOVE if kind == "reasoning_nota" else DO_NOT_KNOW
-    if not trick_pays:
+    if not trivial_is_right:
         return question.with_option(wrong, special), why
     question = replace(question.with_option(gold, special), right=frozenset([special]))
     if kind == "reasoning_nota":
