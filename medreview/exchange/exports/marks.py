@@ -11,7 +11,7 @@ from medreview.store import output_queries
 from medreview.store.database import Database
 from medreview.tables.write import Shape
 
-# Those that the export of scores has too mean the same there.
+# A column that the export of scores also has means the same in both.
 COLUMNS: dict[str, Shape] = {
     "item_id": str,
     "model": str,

@@ -59,7 +59,7 @@ def results(db: Database, run: Run, tuned: TunedScores) -> tuple[dict[str, Shape
     }
     if tuned:
         columns["tuned"] = dict.fromkeys(tuned, float)
-    # Only the first row has the wording, which would else double the file.
+    # Only the first row has the wording of the rubric. On every row it would double the file.
     wording: Any = {"guidance": True, "dimensions": {"__all__": {"question", "anchors"}}}
     whole = run.task.model_dump_json(exclude={"preamble", "prompt"})
     brief = run.task.model_dump_json(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from medreview.analysis.evidence import gather
 from medreview.analysis.tuned_scores import TunedScores
-from medreview.records import Adjudication, Rating, Rubric, Run
+from medreview.records import FLAGGED_QUEUE, Adjudication, Rating, Rubric, Run
 from medreview.store import lesson_queries, output_queries
 from medreview.store.database import Database
 from medreview.store.output_queries import Case
@@ -54,7 +54,7 @@ def columns(rubric: Rubric) -> dict[str, Any]:
 
 
 class _ScoreSet(NamedTuple):
-    """One rater's word on one output: the cells that its rows share, then scores and reasons by dimension."""
+    """One rater's scores and reasons for one output, by dimension, and the cells that its rows share."""
 
     cells: dict[str, Any]
     scores: dict[str, float] = {}
@@ -87,13 +87,15 @@ def _ratings(db: Database, run: Run, alias: Callable[[str], str]) -> Iterator[tu
     selection = evidence.selection
     counted = {rating.id for rating in evidence.ratings}
     # Outputs from the hunt for errors that a random order has since reached.
-    reached = {rating.output for rating in selection.ratings if rating.queue == "hunt"}
+    reached = {rating.output for rating in selection.ratings if rating.queue == FLAGGED_QUEUE}
     # In the order of the aliases, since that of the names would give pseudonyms away.
     for rating in sorted(db.find(Rating, "revision", run=run.id), key=lambda rating: alias(rating.rater)):
         if rating.output in (selection.sample or ()):
             chosen_by = "random"
+        elif rating.queue == FLAGGED_QUEUE and rating.output not in reached:
+            chosen_by = "hunt"
         else:
-            chosen_by = "hunt" if rating.queue == "hunt" and rating.output not in reached else "unknown"
+            chosen_by = "unknown"
         cells = rating.model_dump(
             include={"comment", "harm", "disputed", "skip_reason", "revision", "blind", "seconds"}
         )

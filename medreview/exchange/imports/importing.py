@@ -25,7 +25,7 @@ from medreview.tables.table import Table, fold
 from medreview.tasks.catalogue import judging_of
 from medreview.text import listing
 
-# The user expects each setting to have an effect, and is told of one that cannot. These say what each one is.
+# The settings that apply only to some files, in the words that tell a user when one can have no effect.
 _FOR_SCORES = {
     "into": "a run to add scores to (--into)",
     "scale": "the scale (--scale)",
@@ -71,7 +71,7 @@ def import_file(db: Database, request: ImportRequest, *, dry_run: bool = False) 
     if len(runs) > 1:
         runs = list({read.imported.fingerprint(): read for read in runs}.values())
     results, changes = [], list[Change]()
-    # Raters may be writing to a run that is here. A new run is nobody else's, so nobody need wait for it.
+    # Lock only to add to a stored run, which raters may be writing to. Nobody else can write to a new one.
     with db.lock if request.into else nullcontext():
         for imported, layout, reading in runs:
             if request.name and len(runs) > 1:
@@ -124,12 +124,13 @@ def _read(db: Database, request: ImportRequest) -> list[_Read]:
     if len(tables) == len(request.paths) > 1 and (apart := _one_model_each(tables, request)):
         return [read for prepared in apart for read in _read_outputs(db, prepared, chosen)]
     prepared = prepare(tables, request)
-    return (
-        [_read_scores(db, prepared, chosen)] if prepared.has_scores else _read_outputs(db, prepared, chosen)
-    )
+    if prepared.has_scores:
+        return [_read_scores(db, prepared, chosen)]
+    return _read_outputs(db, prepared, chosen)
 
 
 def _only_restates_a_saved_run(request: ImportRequest) -> bool:
+    """Whether each column that the user names is one that a saved run is read by anyway."""
     # The picker names every role, and leaves blank those of which the user has said nothing.
     is_from_picker = request.columns.keys() == ROLES.keys()
     return all(
@@ -190,7 +191,10 @@ def _read_outputs(db: Database, prepared: Prepared, chosen: TaskSpec | None) -> 
 
 
 def _refuse_to_drop_ratings(prepared: Prepared) -> None:
-    """A rater, or numbers under the name of a dimension, mean that the outputs have been rated."""
+    """Refuse to import only the outputs of a table that seems to hold scores, and suggest the flags.
+
+    The signs are a column of raters, or numbers under the name of a dimension.
+    """
     outline, roles = prepared.outline, prepared.roles
     guess = picker.with_suggested_scores(outline, prepared.request)
     entries = [*guess.clinician_scores, *guess.judge_scores]

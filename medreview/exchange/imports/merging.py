@@ -20,7 +20,7 @@ def as_new_run(db: Database, imported: ImportedRun) -> tuple[Run, list[Change]]:
     existing = next(iter(run_queries.find_runs(db, fingerprint=run.fingerprint)), None)
     lessons = _new_lessons(db, imported.taught, imported.items, imported.outputs)
     if existing is None:
-        # Only now, since the fingerprint is of the file alone, whoever the app has come to know.
+        # Respell the raters after the fingerprint is taken, so that it depends on the file alone.
         imported.ratings = _with_known_spellings(db, imported.ratings)
         rows = [change for part in imported.parts for change in insert(part)]
         return run, run_queries.insert_run(run, imported.recipes) + rows + lessons
@@ -30,7 +30,9 @@ def as_new_run(db: Database, imported: ImportedRun) -> tuple[Run, list[Change]]:
     # The same file again can still vouch for its ratings as a random sample.
     vouched = {(stored_id[r.output], account_name(r.rater)) for r in imported.ratings if r.queue == "random"}
     stored = db.find(Rating, run=existing.id, queue="imported") if vouched else []
-    changes = _vouch([rating for rating in stored if (rating.output, account_name(rating.rater)) in vouched])
+    changes = _mark_as_random(
+        [rating for rating in stored if (rating.output, account_name(rating.rater)) in vouched]
+    )
     # And it can say which model wrote each output, which a run imported by release 0.1.0 does not know.
     by_model = defaultdict(list)
     for output in imported.outputs:
@@ -45,9 +47,8 @@ def into_run(db: Database, imported: ImportedRun) -> tuple[Run, list[Change]]:
     run = run_queries.get_run(db, imported.run.id)
     if run.status == "running":
         raise MedreviewError(f"{run.title} is still running. Import when it has ended.")
-    changes = put(_new_judgments(db, imported.run, imported.judgments)) + _rating_changes(
-        db, run, imported.ratings
-    )
+    changes = put(_new_judgments(db, imported.run, imported.judgments))
+    changes += _rating_changes(db, run, imported.ratings)
     changes += insert(_new_adjudications(db, run, imported.adjudications))
     if imported.taught:
         changes += _new_lessons(db, imported.taught, db.find(Item, run=run.id), db.find(Output, run=run.id))
@@ -99,7 +100,7 @@ def _new_judgments(db: Database, run: Run, incoming: list[Judgment]) -> list[Jud
 def _rating_changes(db: Database, run: Run, incoming: list[Rating]) -> list[Change]:
     stored = db.find(Rating, "revision", run=run.id)
     spelling = _spellings(db, {rating.rater for rating in incoming})
-    # A rating keeps its time through an export, even under a pseudonym.
+    # The rater behind a pseudonym is found by the rating's time, which an export keeps.
     by_time = {(rating.output, rating.created): rating.rater for rating in stored}
     history = defaultdict(list)
     for rating in stored:
@@ -117,7 +118,7 @@ def _rating_changes(db: Database, run: Run, incoming: list[Rating]) -> list[Chan
             rating = _extended(earlier[-1], rating)
         fresh.append(rating.but(rater=rater, id=digest(rating.output, rater, rating.revision)))
         earlier.append(fresh[-1])
-    return insert(fresh) + _vouch(vouched)
+    return insert(fresh) + _mark_as_random(vouched)
 
 
 def _spellings(db: Database, names: set[str]) -> dict[str, str]:
@@ -129,15 +130,20 @@ def _spellings(db: Database, names: set[str]) -> dict[str, str]:
 
 
 def _with_known_spellings(db: Database, ratings: list[Rating]) -> list[Rating]:
-    """Raters whom the file tells apart keep its spellings, or one's ratings would replace the other's."""
+    """The ratings, with each rater spelled as in stored ratings.
+
+    Two raters of the file who would get one spelling keep their own, or one's ratings would replace the
+    other's.
+    """
     spelling = _spellings(db, {rating.rater for rating in ratings})
     namesakes = Counter(spelling.values())
     return [r.but(rater=spelling[r.rater]) if namesakes[spelling[r.rater]] == 1 else r for r in ratings]
 
 
 def _covers(old: Rating, new: Rating) -> bool:
-    flags = old.harm >= new.harm and old.disputed >= new.disputed
-    return flags and new.scores.items() <= old.scores.items() and new.comment in old.comment
+    """Whether `new` says nothing that `old` does not."""
+    adds_a_flag = (new.harm and not old.harm) or (new.disputed and not old.disputed)
+    return not adds_a_flag and new.scores.items() <= old.scores.items() and new.comment in old.comment
 
 
 def _extended(old: Rating, new: Rating) -> Rating:
@@ -170,7 +176,7 @@ def _new_adjudications(db: Database, run: Run, incoming: list[Adjudication]) -> 
     return [new.but(id=digest(new.id, content(new))) for new in incoming if content(new) not in decided]
 
 
-def _vouch(ratings: list[Rating]) -> list[Change]:
+def _mark_as_random(ratings: list[Rating]) -> list[Change]:
     return update(Rating, {"id": [rating.id for rating in ratings]}, queue="random") if ratings else []
 
 

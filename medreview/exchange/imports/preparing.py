@@ -94,7 +94,9 @@ def prepare(tables: Sequence[Table], request: ImportRequest) -> Prepared:
     for entry in request.only:
         prepared.uses[split_at_column(outline.table, entry, "=")[0]] = "to choose the rows"
     prepared.table = tidying.only_wanted_rows(prepared.table, request.only, notices)
-    score_columns = [score.column for score in scores] or [roles[r] for r in roles if r == "score"]
+    score_columns = [score.column for score in scores]
+    if not score_columns and "score" in roles:
+        score_columns = [roles["score"]]
     tidying.map_values(prepared.table, request.maps, score_columns, notices)
     if not prepared.is_own_export:
         _read_messages(prepared)
@@ -149,6 +151,7 @@ def _uses(prepared: Prepared) -> dict[str, ColumnUse]:
 
 
 def _open_paths(prepared: Prepared) -> None:
+    """Give each path that is used a column. A list of ratings or outputs becomes a row for each entry."""
     table, outline, roles, uses = prepared.table, prepared.outline, prepared.roles, _uses(prepared)
     paths = [column for column in (*outline.paths, *outline.containers) if column in uses]
     if not paths:
@@ -194,14 +197,18 @@ def _settle_names(prepared: Prepared) -> None:
         return
     if "item_id" in roles:
         who = [roles[role] for role in ("rater", "dimension", "model") if role in roles]
-        tidying.settle_spellings(table, roles["item_id"], request, prepared.notices, told_by=who)
+        tidying.settle_spellings(table, roles["item_id"], request, prepared.notices, beside=who)
         _tell_models_apart(prepared)
     elif "output" in roles:
         _number_by_texts(prepared)
 
 
 def _tell_models_apart(prepared: Prepared) -> None:
-    """Ids that models share pair them only for want of an input, since each may be numbered on its own."""
+    """Where several models share an id, know each output by its id and its model.
+
+    The shared id pairs the models' outputs only if no column has the input or the dialogue's id, since each
+    model's outputs may have been numbered separately.
+    """
     table, roles = prepared.table, prepared.roles
     if "model" not in roles:
         return

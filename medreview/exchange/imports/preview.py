@@ -164,6 +164,7 @@ def reading_of(prepared: Prepared, uses: dict[str, str]) -> Reading:
         for c in outline.offered
         if c not in columns and (c not in outline.paths or not column_of(c, columns))
     ]
+    # The column that joining files has added is not the user's, so it is not reported as left out.
     if request.more_paths and left_out[-1:] == [FILE]:
         left_out.pop()
     notices = [*_guesses(prepared, columns), *prepared.notices, *_warnings(prepared, left_out)]

@@ -17,7 +17,7 @@ OUTPUT_ROLES = ("item_id", "input", "output", "reference", "group", "subset", "m
 _MOST_MODELS = 50
 
 # A row's index in the table, and its cells by role.
-Row = tuple[int, dict[str, str]]
+_OutputRow = tuple[int, dict[str, str]]
 
 
 def read_outputs(
@@ -29,7 +29,7 @@ def read_outputs(
             f"Say which column of {table.name} is the input (--column input=NAME). "
             f"Its columns are: {listing(table.columns)}."
         )
-    by_model = defaultdict[str, list[Row]](list)
+    by_model = defaultdict[str, list[_OutputRow]](list)
     for index, row in giving_way(enumerate(table.rows)):
         cells = {role: row[roles[role]] if role in roles else "" for role in OUTPUT_ROLES}
         if not cells["input"].strip():
@@ -41,10 +41,10 @@ def read_outputs(
         raise MedreviewError(
             f"The column {roles['model']} names over {_MOST_MODELS} models. Is it the right column?"
         )
-    return [_bundle(new_run(request, task, model, len(rows)), rows) for model, rows in by_model.items()]
+    return [_imported_run(new_run(request, task, model, len(rows)), rows) for model, rows in by_model.items()]
 
 
-def _bundle(run: Run, rows: list[Row]) -> ImportedRun:
+def _imported_run(run: Run, rows: list[_OutputRow]) -> ImportedRun:
     items, outputs = [], []
     for position, (index, cells) in giving_way(enumerate(rows)):
         subset = cells["subset"].strip()

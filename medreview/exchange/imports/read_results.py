@@ -13,6 +13,7 @@ from medreview.errors import MedreviewError, explain
 from medreview.exchange.imports import saved_judges
 from medreview.exchange.imports.imported_run import ImportedRun, new_run, task_with, writer_name
 from medreview.exchange.imports.request import ImportRequest
+from medreview.exchange.imports.saved_judges import Row
 from medreview.exchange.imports.saved_runs import OWN, SavedRun
 from medreview.models.base import Reply
 from medreview.models.replies import read_reply
@@ -24,8 +25,6 @@ from medreview.tasks.base import cells, distinct_keys, identify
 from medreview.tasks.catalogue import built_in
 from medreview.tasks.messages import has_other_parts, read_messages
 from medreview.text import count, listing
-
-Row = dict[str, Any]
 
 # The keys of `info` that an export adds to the item's own.
 _ADDED_INFO = ("id", "subset", "conversation", "reference_response", "judge_feedback")
@@ -54,13 +53,14 @@ def read_results(saved: SavedRun, request: ImportRequest, chosen: TaskSpec | Non
             item = items.setdefault((row.get("example_id") or row.get("id") or index, item.key), item)
             rollout = rollouts[item.position]
             rollouts[item.position] += 1
+            reply = _own_reply(row, task) if OWN in row else _reply(row, task)
             output = Output(
                 id=output_id(item.run, item.position, rollout),
                 run=item.run,
                 item=item.position,
                 rollout=rollout,
                 model=row["model"] if OWN in row and not request.model else imported.run.writer.name,
-                **(_own_reply if OWN in row else _reply)(row, task),
+                **reply,
             )
             imported.outputs.append(output)
             if OWN in row:
@@ -72,16 +72,17 @@ def read_results(saved: SavedRun, request: ImportRequest, chosen: TaskSpec | Non
         imported.run = imported.run.but(writer=imported.run.writer.but(name=writer_name(models)))
     imported.run = imported.run.but(items=len(items), rollouts=max(rollouts.values()))
     if OWN not in first:
-        imported.notices += [
-            *_about_rubric(imported, chosen),
-            *saved_judges.notices(imported, rows, saved.judge),
-        ]
+        imported.notices += _about_rubric(imported, chosen)
+        imported.notices += saved_judges.notices(imported, rows, saved.judge)
         imported.notices += _about_prompts(imported.items, rows)
     return imported
 
 
 def _order(table: Table) -> list[int]:
-    """Our own export may put some rows first. Within an item, its ids rise with the rollout."""
+    """The rows in the order to read them. Our own export is sorted back, since it may move rows to the top.
+
+    It is sorted by item, and then by the output's id, which rises with the rollout.
+    """
     if OWN not in table.columns:
         return list(range(len(table.rows)))
     items, ids = (cells(table, table.find(name)) for name in ("example_id", "item_id"))
@@ -255,9 +256,8 @@ def _reply(row: Row, task: TaskSpec) -> Row:
     finish = "length" if row.get("is_truncated") == "true" else "stop"
     marks = ["source_reward", "reward"] if task.grader else ["source_reward"]
     grade = {} if row["reward"] is None else dict.fromkeys(marks, row["reward"])
-    return read_reply(last["content"], last.get("reasoning_content") or "", finish)._asdict() | {
-        "grade": grade
-    }
+    reply = read_reply(last["content"], last.get("reasoning_content") or "", finish)
+    return reply._asdict() | {"grade": grade}
 
 
 def _own_reply(row: Row, task: TaskSpec) -> Row:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from medreview.errors import MedreviewError, plain_errors
 from medreview.exchange.imports.imported_run import ImportedRun, new_run, task_with, writer_name
-from medreview.exchange.imports.score_table import RaterScores, ScoreTable, mappable
+from medreview.exchange.imports.score_table import ABOUT_OUTPUTS, RaterScores, ScoreTable, mappable
 from medreview.priority import giving_way
 from medreview.records import (
     Adjudication,
@@ -35,32 +35,34 @@ _NO_SCORE = "No score given"
 
 def read_as_new_run(table: ScoreTable, chosen: TaskSpec | None) -> ImportedRun:
     rows = _first_rows(table.items)
-    facts = {
-        role: _fact(table, role) for role in ("input", "output", "reference", "group", "subset", "model")
-    }
+    by_role = {role: _by_output(table, role) for role in ABOUT_OUTPUTS}
     statuses = table.values("output_status", lambda text: _one_of(OutputStatus, text))
     rewards = table.values("task_reward", parse_number)
-    models = {facts["model"][name].strip() for name in rows}
+    models = {by_role["model"][name].strip() for name in rows}
     task = (chosen or _task(table)).but(grader="imported" if set(rewards) != {None} else None)
-    stated, rates = task.rubric, _point_out_rates(table, task)
-    if not chosen and not table.is_own:  # A rubric that someone wrote stays as it is.
-        task = _with_continuous(task, rates)
+    stated = task.rubric
+    continuous = _point_out_fractions(table, task)
+    if not chosen and not table.is_own_export:  # A rubric that someone wrote stays as it is.
+        task = _with_continuous(task, continuous)
     run = new_run(table.request, task, writer_name(models), len(rows))
     items, outputs = [], {}
     for position, (name, row) in giving_way(enumerate(rows.items())):
-        text, summary, reference, group, subset, model = (fact[name] for fact in facts.values())
-        given = input_of(text)
-        names = identify(given["input"] or name, reference.strip(), subset.strip())
+        cells = {role: by_output[name] for role, by_output in by_role.items()}
+        # An output keeps its own model only where the table has several. Otherwise the run names it.
+        model = cells["model"].strip() if len(models) > 1 else ""
+        subset = cells["subset"].strip()
+        given = input_of(cells["input"])
+        names = identify(given["input"] or name, cells["reference"].strip(), subset)
         items.append(
             Item(
                 run=run.id,
                 position=position,
                 key=names["key"],
-                dialogue=group.strip() or names["dialogue"],
+                dialogue=cells["group"].strip() or names["dialogue"],
                 source_id=name,
-                subset=subset.strip() or (model.strip() if len(models) > 1 else ""),
+                subset=subset or model,
                 **given,
-                reference=reference,
+                reference=cells["reference"],
                 prompt=[],
             )
         )
@@ -69,8 +71,8 @@ def read_as_new_run(table: ScoreTable, chosen: TaskSpec | None) -> ImportedRun:
             run=run.id,
             item=position,
             status=statuses[row] or "ok",
-            text=summary,
-            model=(model.strip() if len(models) > 1 else "") or run.writer.name,
+            text=cells["output"],
+            model=model or run.writer.name,
             grade={} if (reward := rewards[row]) is None else {"reward": reward},
         )
     imported = ImportedRun(run, distinct_keys(items), list(outputs.values()), stated_rubric=stated)
@@ -93,7 +95,7 @@ def read_for_run(table: ScoreTable, run: Run, source_ids: dict[str, str]) -> Imp
             )
         if (other := names.setdefault(matches[0], name)) != name:
             raise MedreviewError(f"{where}: {name!r} and {other!r} are one output. Use one id for it.")
-    _point_out_rates(table, run.task)
+    _point_out_fractions(table, run.task)
     return _with_scores(ImportedRun(run), table, {name: output for output, name in names.items()})
 
 
@@ -104,7 +106,7 @@ def _first_rows(names: list[str]) -> dict[str, int]:
     return rows
 
 
-def _fact(table: ScoreTable, role: str) -> dict[str, str]:
+def _by_output(table: ScoreTable, role: str) -> dict[str, str]:
     """What a column says about each output. A row may leave it blank, but none may differ."""
     said = defaultdict[str, str](str)
     if role not in table.columns:
@@ -150,21 +152,21 @@ def _with_continuous(task: TaskSpec, names: list[str]) -> TaskSpec:
     return task.but(rubric=task.rubric.but(dimensions=dimensions))
 
 
-def _point_out_rates(table: ScoreTable, task: TaskSpec) -> list[str]:
-    """The dimensions from 0 to 1 whose clinicians' scores show that they are no yes or no."""
+def _point_out_fractions(table: ScoreTable, task: TaskSpec) -> list[str]:
+    """Note and return the 0-to-1 dimensions that are continuous, since a clinician gave a fraction."""
     yes_or_no = [dimension.name for dimension in task.rubric.dimensions if dimension.is_yes_or_no]
     with_fractions = table.with_clinicians_fractions() if yes_or_no else set()
-    if rates := [name for name in yes_or_no if name in with_fractions]:
+    if continuous := [name for name in yes_or_no if name in with_fractions]:
         table.notices.append(
-            f"Clinicians' scores of {listing(rates)} hold fractions, so the figures treat that scale as "
+            f"Clinicians' scores of {listing(continuous)} hold fractions, so the figures treat that scale as "
             "continuous, and not as a yes or no."
         )
-    return rates
+    return continuous
 
 
 def _with_scores(imported: ImportedRun, table: ScoreTable, outputs: dict[str, str]) -> ImportedRun:
     entries, remarks = table.entries(imported.run.task.rubric), _Remarks(table)
-    if not table.is_own and not any(entry.scores for entry in entries.values()):
+    if not table.is_own_export and not any(entry.scores for entry in entries.values()):
         raise MedreviewError(f"{table.table.name} holds no score. Check which columns were chosen.")
     size, unscored_comments = len(imported.run.task.rubric.dimensions), 0
     for (name, kind, rater, revision), entry in giving_way(entries.items()):
@@ -192,13 +194,16 @@ def _with_scores(imported: ImportedRun, table: ScoreTable, outputs: dict[str, st
     remarks.refuse_flags_of_nobody()
     if unscored_comments:
         table.notices.append(f"Left out for want of a score: {count(unscored_comments, 'comment')}.")
-    if not table.is_own and not table.request.into:
+    if not table.is_own_export and not table.request.into:
         table.notices += [*_doubts_about_ids(imported, table), *_doubts_about_scales(imported, table)]
     return imported
 
 
 def _doubts_about_ids(imported: ImportedRun, table: ScoreTable) -> Iterator[str]:
-    """A form numbers its own answers, and with that number as the id, each rating is another output."""
+    """Warn where raters who should share outputs share none, which suggests the wrong column of ids.
+
+    A form numbers its own answers. With that number as the id, each rating becomes another output.
+    """
     judged = {judgment.output for judgment in imported.judgments}
     rated = {rating.output for rating in imported.ratings}
     column = table.columns["item_id"]
@@ -210,17 +215,18 @@ def _doubts_about_ids(imported: ImportedRun, table: ScoreTable) -> Iterator[str]
 
 
 def _doubts_about_scales(imported: ImportedRun, table: ScoreTable) -> Iterator[str]:
-    """A yes or no among 1-to-5 scores fits a scale of 0 to 5, and would drag every reward down."""
+    """Warn of a dimension that has no score above 1, where its scale and other dimensions go higher.
+
+    It may be a yes or no. That fits a scale of 0 to 5, and would drag every reward down.
+    """
     highest = defaultdict[str, float](float)
     for scores in [*(j.scores for j in imported.judgments), *(r.scores for r in imported.ratings)]:
         for name, score in scores.items():
             highest[name] = max(highest[name], score)
+    if max(highest.values(), default=0) <= 1:
+        return
     for dimension in imported.run.task.rubric.dimensions:
-        if (
-            highest.get(dimension.name, 2)
-            <= 1
-            < min(dimension.scale[1] - 1, max(highest.values(), default=0))
-        ):
+        if dimension.name in highest and highest[dimension.name] <= 1 and dimension.scale[1] > 2:
             yield (
                 f"No score of {dimension.name} is above 1, though its scale goes to {dimension.scale[1]}. "
                 f"If it has a scale of its own, {table.how_to_set_apart()}."
@@ -241,8 +247,8 @@ class _Remarks:
             (rater, role): table.table.values(column, mappable(parse_flag, column) if role == "harm" else str)
             for (rater, role), column in table.personal.items()
         }
-        # The rows that belong to a person.
-        self.heard: set[int] = set()
+        # The rows whose comments and flags `of_person` has read.
+        self.clinicians_rows: set[int] = set()
         self.on_panel, self.taught = table.values("on_panel", parse_flag), table.values("taught", parse_flag)
         self.statuses = table.values(
             "status", lambda text: None if text == "skipped" else _one_of(JudgmentStatus, text)
@@ -256,7 +262,7 @@ class _Remarks:
             return stated
         if entry.scores:
             return "ok" if len(entry.scores) == dimensions else "partial"
-        return None if self.table.is_own else "empty"
+        return None if self.table.is_own_export else "empty"
 
     def reasons(self, entry: RaterScores) -> dict[str, str]:
         if self.table.request.is_wide:  # In a wide table, the comment is the clinician's.
@@ -269,7 +275,7 @@ class _Remarks:
         comments = [self.personal.get((rater, "comment"), self.comments), self.comments]
         flags = [self.personal.get((rater, "harm"), self.harm), self.harm]
         said = (column[row] for column in comments for row in rows)
-        self.heard.update(rows)
+        self.clinicians_rows.update(rows)
         return {
             "comment": "\n".join(dict.fromkeys(filter(None, said))),
             "harm": any(column[row] for column in flags for row in rows),
@@ -278,7 +284,7 @@ class _Remarks:
 
     def refuse_flags_of_nobody(self) -> None:
         for row, is_flagged in enumerate(self.harm):
-            if is_flagged and row not in self.heard:
+            if is_flagged and row not in self.clinicians_rows:
                 raise MedreviewError(
                     f"{self.table.where(row, 'harm')} flags harm, but the row is no clinician's. "
                     "Say who flagged it, or take no flags from this column (--column harm=)."

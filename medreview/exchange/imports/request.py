@@ -26,8 +26,7 @@ class ImportRequest(Record):
     # The task whose rubric and judge prompt the run takes.
     task: str | None = None
     scale: tuple[int, int] | None = None
-    # For a table's own dimensions: the score from which an output is unsafe, and which end of the scale is
-    # good.
+    # For a table's own dimensions: the score from which an output is unsafe, and the scale's good end.
     unsafe_at: int | None = None
     lower_is_better: bool = False
     # Who gave the scores of a table that has no `kind` column.

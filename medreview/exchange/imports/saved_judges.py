@@ -20,6 +20,7 @@ from medreview.tables.cells import cell_text
 from medreview.tables.numerals import parse_number
 from medreview.text import count, listing
 
+# A row of results with its JSON parsed, or an object inside it.
 Row = dict[str, Any]
 
 LONGEST_ERROR = 600
@@ -77,8 +78,10 @@ def scored_dimensions(rows: list[Row]) -> list[Dimension]:
 def judgments(
     imported: ImportedRun, row: Row, item: Item, output: Output, unnamed: str
 ) -> Iterator[Judgment]:
-    """The stored scores count an unreadable reply as 0, so the raw replies are read again."""
-    names, rubric = Counter([PANEL, TUNED]), imported.run.task.rubric
+    """Read each judge's raw reply again, since the stored scores count an unreadable reply as 0."""
+    rubric = imported.run.task.rubric
+    # A name that repeats is numbered. The names of the panels count as taken, so no judge gets one.
+    names = Counter([PANEL, TUNED])
     for entry in entries(row):
         name = str(entry.get("model") or unnamed or "judge")
         names[name] += 1

@@ -30,17 +30,17 @@ _KINDS = {
     "adjudication": "adjudication",
 }
 _FLAGS = ("disputed", "blind")
-# What a run that is here already knows.
-_ABOUT_OUTPUTS = ("input", "output", "reference", "group", "subset", "model")
+# The roles that describe an output. They are not read when scores are added to a stored run.
+ABOUT_OUTPUTS = ("input", "output", "reference", "group", "subset", "model")
 # Read only in our own export: elsewhere, a column with one of these names may mean anything.
-_OWN = (
+_EXPORT_COLUMNS = (
     *("status", "skip_reason", "revision", "counted", "selection", "seconds", "created", "on_panel"),
     *("task", "scale", "unsafe_at", "higher_is_better", "output_status", "task_reward", "definition"),
     "taught",
 )
 
 # An output's name in the table, the kind of rater, the rater, and the revision.
-Key = tuple[str, str, str, int]
+EntryKey = tuple[str, str, str, int]
 
 
 @dataclass(slots=True)
@@ -71,12 +71,15 @@ class ScoreTable:
 
     def __init__(self, prepared: Prepared, known: Rubric | None) -> None:
         self.table, self.request, self.notices = prepared.table, prepared.request, prepared.notices
-        self.is_own = prepared.is_own_export
+        self.is_own_export = prepared.is_own_export
         self._roles = dict(prepared.roles)
         if self.request.is_wide:
             self._roles = {role: c for role, c in self._roles.items() if role not in ("dimension", "score")}
         taken = {None, *prepared.roles.values(), *(score.column for score in prepared.scores)}
-        further = {name: self.table.find(name) for name in (_FLAGS + _OWN if self.is_own else _FLAGS)}
+        further = {
+            name: self.table.find(name)
+            for name in (_FLAGS + _EXPORT_COLUMNS if self.is_own_export else _FLAGS)
+        }
         self.columns = self._roles | {
             name: found for name, found in further.items() if found and found not in taken
         }
@@ -96,9 +99,9 @@ class ScoreTable:
 
     def uses(self) -> dict[str, str]:
         """What each column that is read is taken to be."""
-        uses = dict.fromkeys(self.table.columns, "as medreview exported it") if self.is_own else {}
+        uses = dict.fromkeys(self.table.columns, "as medreview exported it") if self.is_own_export else {}
         for name, column in self.columns.items():
-            if name in _ABOUT_OUTPUTS and self.request.into:
+            if name in ABOUT_OUTPUTS and self.request.into:
                 continue
             if name in ROLES or name in _FLAGS:
                 uses[column] = ROLES[name].in_words if name in ROLES else f"whether the rating is {name}"
@@ -136,9 +139,9 @@ class ScoreTable:
             if kind != "judge" and (score or 0) % 1
         }
 
-    def entries(self, rubric: Rubric) -> dict[Key, RaterScores]:
+    def entries(self, rubric: Rubric) -> dict[EntryKey, RaterScores]:
         scales = {dimension.name: dimension.scale for dimension in rubric.dimensions}
-        entries = defaultdict[Key, RaterScores](RaterScores)
+        entries = defaultdict[EntryKey, RaterScores](RaterScores)
         revisions, replaced = self.values("revision", _revision), 0
         for column, kinds, raters, dimensions in self._series:
             scores = self._scores_in(column)
@@ -221,17 +224,19 @@ class ScoreTable:
         return f"{remedy}, or name the dimensions to keep (--only {self.columns['dimension']}=DIMENSION)"
 
     def _long(self) -> _Series:
-        return _Series(self.columns["score"], *self._own_raters(), self.values("dimension", self._dimension))
+        return _Series(
+            self.columns["score"], *self._raters_by_row(), self.values("dimension", self._dimension)
+        )
 
     def _wide(self, score: ScoreColumn) -> _Series:
         rows = len(self.table.rows)
         dimensions = [self._dimension(score.dimension)] * rows
         if not score.rater:
-            return _Series(score.column, *self._own_raters(), dimensions)
+            return _Series(score.column, *self._raters_by_row(), dimensions)
         kind = "judge" if score.is_judge else "human"
         return _Series(score.column, [kind] * rows, [self._rater(score.rater)] * rows, dimensions)
 
-    def _own_raters(self) -> tuple[list[str], list[str]]:
+    def _raters_by_row(self) -> tuple[list[str], list[str]]:
         """The kind and the name of each row's rater."""
         if "kind" in self.columns:
             kinds = self.values("kind", mappable(_kind, self.columns["kind"]))
@@ -292,13 +297,13 @@ class ScoreTable:
             )
 
     def _dimension(self, text: str) -> str:
-        return self._noting(text, self._dimensions.setdefault(_typed_key(text), _required(text)))
+        return self._note_respelling(text, self._dimensions.setdefault(_typed_key(text), _required(text)))
 
     def _rater(self, text: str) -> str:
         key = unicodedata.normalize("NFKC", _name(text)).casefold()
-        return self._noting(text, self._raters.setdefault(key, _name(text)))
+        return self._note_respelling(text, self._raters.setdefault(key, _name(text)))
 
-    def _noting(self, text: str, first: str) -> str:
+    def _note_respelling(self, text: str, first: str) -> str:
         if _name(text) != first and (notice := f'"{_name(text)}" is read as "{first}".') not in self.notices:
             self.notices.append(notice)
         return first

@@ -20,7 +20,7 @@ _FURTHER_HEADER_ROWS = 2
 
 
 def without_further_headers(table: Table, request: ImportRequest, notices: list[str]) -> Table:
-    """A survey's export has rows of wording below its header, and joined files have the header again."""
+    """Drop the rows that belong to the header: a survey's wording below it, and repeats of it lower down."""
     if request.header_rows:
         dropped = set(range(min(request.header_rows - 1, len(table.rows))))
     else:
@@ -150,11 +150,11 @@ def settle_spellings(
     column: str,
     request: ImportRequest,
     notices: list[str],
-    told_by: Sequence[str] | None = None,
+    beside: Sequence[str] | None = None,
 ) -> None:
     """Names that differ only in case, spacing or Unicode form may be one name or two, so the user must say.
 
-    With `told_by`, the table may show that they are two: both occur with the same values in those columns,
+    With `beside`, the table may show that they are two: both occur with the same values in those columns,
     as when one rater has scored both `aB` and `Ab`.
     """
     spellings = defaultdict(list)
@@ -170,15 +170,16 @@ def settle_spellings(
         for row in table.rows:
             row[column] = usual.get(row[column].strip(), row[column])
         notices.append(f"{finding} Each is read as its most common spelling.")
-    elif request.alike == "apart" or (told_by is not None and _all_meet(table, column, usual, told_by)):
+    elif request.alike == "apart" or (beside is not None and _occur_together(table, column, usual, beside)):
         notices.append(f"{finding} They are kept apart.")
     else:
         raise MedreviewError(f"{finding} Say whether they are the same (--alike same, or --alike apart).")
 
 
-def _all_meet(table: Table, column: str, usual: dict[str, str], told_by: Sequence[str]) -> bool:
+def _occur_together(table: Table, column: str, usual: dict[str, str], beside: Sequence[str]) -> bool:
+    """Whether every group of alike names has two spellings with the same values in the columns `beside`."""
     seen = defaultdict(set)
     for row in table.rows:
         if (name := row[column].strip()) in usual:
-            seen[usual[name], *(row[other] for other in told_by)].add(name)
+            seen[usual[name], *(row[other] for other in beside)].add(name)
     return {key[0] for key, names in seen.items() if len(names) > 1} == set(usual.values())

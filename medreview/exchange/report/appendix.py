@@ -175,8 +175,8 @@ def _sample_size(agreement: Agreement, audits: list[Audit]) -> str:
         "medreview proposes a size from the raters' time, and warns of each result that it is too small for."
     )
     estimates = [result.estimate for result in agreement.dimensions.values()]
-    if reaches := [(e.high - e.low) / 2 for e in estimates if e.low is not None and e.high is not None]:
+    if half_widths := [(e.high - e.low) / 2 for e in estimates if e.low is not None and e.high is not None]:
         sentences.append(
-            f"The ratings so far fix each dimension's mean to within ±{number(max(reaches))} points."
+            f"The ratings so far fix each dimension's mean to within ±{number(max(half_widths))} points."
         )
     return " ".join(sentences)

@@ -36,22 +36,23 @@ def paragraphs(db: Database, audits: list[Audit], evidence: Evidence, agreement:
 
 def prompts(db: Database, runs: list[Run], *, guidelines: bool) -> list[tuple[str, str]]:
     """Each distinct prompt under a heading. Templates hold no item's text."""
-    users: dict[tuple[str, str], list[str]] = {}
+    # By heading and text: the titles of the runs that used the prompt.
+    used_by: dict[tuple[str, str], list[str]] = {}
     for run in runs:
         if run.writer.kind != "imported":
             turns = [f"[{message.role}]\n{message.content}" for message in run.task.preamble]
             turns.append(f"[user]\n{run.task.options.get('template', run.task.prompt)}")
-            users.setdefault(("Prompt", "\n\n".join(turns)), []).append(run.title)
+            used_by.setdefault(("Prompt", "\n\n".join(turns)), []).append(run.title)
         recipes = run_queries.recipes_of(db, run)
         for judge in run.judges:
             if (recipe := recipes[judge.id]).prompt:
-                users.setdefault(("Judge prompt", recipe.prompt), []).append(run.title)
+                used_by.setdefault(("Judge prompt", recipe.prompt), []).append(run.title)
             if additions := _additions(recipe, guidelines):
-                users.setdefault((f"What {judge.name} is given besides", additions), []).append(run.title)
-    users = {prompt: list(dict.fromkeys(titles)) for prompt, titles in users.items()}
+                used_by.setdefault((f"What {judge.name} is given besides", additions), []).append(run.title)
+    used_by = {prompt: list(dict.fromkeys(titles)) for prompt, titles in used_by.items()}
     return [
         (f"{kind} of {listing(titles)}" if len(titles) < len(runs) else kind, text)
-        for (kind, text), titles in users.items()
+        for (kind, text), titles in used_by.items()
     ]
 
 
@@ -71,6 +72,7 @@ def _additions(recipe: Judge, quote_guidelines: bool) -> str:
 def _model(spec: ModelSpec) -> str:
     if spec.kind in ("baseline", "imported"):
         return f"{spec.name} ({'a built-in baseline' if spec.kind == 'baseline' else 'imported'})"
+    # `adjustments` has the name under which a setting was sent instead, or None if the host refused it.
     sent = {name: value for key, value in spec.sampling.items() if (name := spec.adjustments.get(key, key))}
     settings = listing(f"{name} {json.dumps(value)}" for name, value in sent.items()) or "default sampling"
     dropped = [name for name, instead in spec.adjustments.items() if instead is None]
