@@ -1,9 +1,7 @@
 """How `agreement` prints its findings."""
 
-import textwrap
-
 from medreview.analysis.agreement import Agreement
-from medreview.cli.display import print_table, say
+from medreview.cli.display import print_grid, say_wrapped
 from medreview.presentation import details
 from medreview.presentation.grid import answer_grid
 from medreview.presentation.probes import probe_warnings
@@ -11,8 +9,6 @@ from medreview.presentation.sections import Cell, Grid, Section
 from medreview.records import Dimension
 from medreview.render.html import label
 from medreview.render.words import stated
-
-WIDTH = 100
 
 
 def print_answer(agreement: Agreement) -> None:
@@ -65,15 +61,3 @@ def _sections(agreement: Agreement, dimension: Dimension) -> list[Section]:
         details.tuned_panel(result),
         *of_clinicians,
     ]
-
-
-def print_grid(grid: Grid) -> None:
-    def text(cell: Cell) -> str:
-        head = f"{cell.badge.sign} {cell.badge.text}" if cell.badge else cell.text
-        return "\n".join(filter(None, [head, cell.detail]))
-
-    print_table(grid.headers, [list(map(text, row)) for row in grid.rows], width=WIDTH)
-
-
-def say_wrapped(text: str) -> None:
-    say("\n".join(textwrap.fill(line, WIDTH) for line in text.split("\n")))

@@ -40,7 +40,7 @@ def compare(
 
 def _print_comparison(comparison: "Comparison") -> None:
     from medreview.analysis.comparison import MOST_RUNS
-    from medreview.cli.agreement import say_wrapped
+    from medreview.cli.display import say_wrapped
     from medreview.presentation.comparison import cards
     from medreview.presentation.leaderboard import board
 
@@ -60,7 +60,7 @@ def _print_comparison(comparison: "Comparison") -> None:
 
 def _print_in_parts(grid: "Grid | None") -> None:
     """A wide table becomes several, each of which begins with the names."""
-    from medreview.cli.agreement import print_grid
+    from medreview.cli.display import print_grid
 
     if grid is None:
         return

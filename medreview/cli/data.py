@@ -113,10 +113,10 @@ def import_(
         preview = ImportPreview.of(imported)
         if dry_run and as_json:
             print_json(preview)
-        elif dry_run:
+            return
+        if dry_run:
             print_table(["Column", "Read as"], preview.columns.items())
             say("\n".join([*preview.runs, *preview.remarks, preview.counts, "Nothing has been stored."]))
-        if dry_run:
             return
         warn("\n".join([*preview.runs, *preview.remarks]))
         summaries = session(results.summaries, [entry.run for entry in imported])

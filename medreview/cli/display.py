@@ -2,9 +2,11 @@
 
 import json
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 from pydantic_core import to_jsonable_python
 from rich import box
@@ -18,6 +20,12 @@ from medreview.jobs.progress import Progress
 from medreview.records import Figure
 from medreview.render.words import dollars, figure
 
+if TYPE_CHECKING:
+    from medreview.presentation.sections import Cell, Grid
+
+# In characters, for findings and their tables.
+_WIDTH = 100
+# Seconds between two lines of progress.
 _LOG_EVERY = 10
 _VERBOSE_LOG_EVERY = 1
 
@@ -30,6 +38,10 @@ def console(*, stderr: bool = False) -> Console:
 
 def say(text: str) -> None:
     print(_printable(text))
+
+
+def say_wrapped(text: str) -> None:
+    say("\n".join(textwrap.fill(line, _WIDTH) for line in text.split("\n")))
 
 
 def warn(text: str) -> None:
@@ -53,6 +65,14 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], width:
     for row in rows:
         table.add_row(*(figure(cell) if isinstance(cell, Figure) else _printable(str(cell)) for cell in row))
     console().print(table, width=width)
+
+
+def print_grid(grid: "Grid") -> None:
+    def text(cell: "Cell") -> str:
+        head = f"{cell.badge.sign} {cell.badge.text}" if cell.badge else cell.text
+        return "\n".join(filter(None, [head, cell.detail]))
+
+    print_table(grid.headers, [list(map(text, row)) for row in grid.rows], width=_WIDTH)
 
 
 def print_summary(summary: Summary) -> None:

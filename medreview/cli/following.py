@@ -13,7 +13,9 @@ from medreview.client.sessions import Session
 from medreview.records import Run
 
 
-def follow_to_the_end(session: Session, run_ids: list[str], as_json: bool, verbose: bool = False) -> None:
+def follow_runs_to_the_end(
+    session: Session, run_ids: list[str], as_json: bool, verbose: bool = False
+) -> None:
     """The exit code is 1 unless every run finished."""
     for run_id in run_ids:
         warn(f"Run {run_id} is under way. Ctrl-C stops it, and `medreview resume {run_id}` goes on.")

@@ -7,6 +7,8 @@ from typer import Option
 
 from medreview.cli.options import (
     AsJson,
+    DryRun,
+    JobMaxCost,
     JudgeHeaders,
     JudgeKeys,
     JudgeModels,
@@ -15,6 +17,8 @@ from medreview.cli.options import (
     JudgeUrls,
     Prices,
     Scope,
+    TeacherHeaders,
+    TeacherKey,
     Texts,
     Verbose,
     http_headers,
@@ -29,13 +33,6 @@ if TYPE_CHECKING:
     from medreview.jobs.forecast import Forecast
     from medreview.records import Job
 
-Cap = Annotated[float | None, Option("--max-cost", help="Pause when this job has cost so many dollars.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Show the calls, cost and hosts; spend nothing.")]
-TeacherKey = Annotated[str | None, Option(help="The teacher's key. Never stored.")]
-TeacherHeaders = Annotated[
-    Texts, Option(metavar="'NAME: VALUE'", help="An HTTP header for the teacher. Never stored.")
-]
-
 
 def try_(
     run: Scope,
@@ -46,7 +43,7 @@ def try_(
     judge_header: JudgeHeaders = None,
     judge_sampling_args: JudgeSampling = None,
     price: Prices = None,
-    max_cost: Cap = None,
+    max_cost: JobMaxCost = None,
     dry_run: DryRun = False,
     verbose: Verbose = False,
     as_json: AsJson = False,
@@ -63,10 +60,10 @@ def try_(
     )
     with connect() as session:
         share_judges_keys(session, judges)
-        announce(session.interruptible(trials.preview, run, judges), dry_run, as_json)
+        show_forecast(session.interruptible(trials.preview, run, judges), dry_run, as_json)
         with waiting("Trying each judge"):
             job = session.interruptible(trials.start, run, judges, max_cost)
-        see_through(session, job, Keys(), as_json, verbose)
+        follow_job_to_the_end(session, job, Keys(), as_json, verbose)
 
 
 def improve(
@@ -89,7 +86,7 @@ def improve(
     judge_header: JudgeHeaders = None,
     judge_sampling_args: JudgeSampling = None,
     price: Prices = None,
-    max_cost: Cap = None,
+    max_cost: JobMaxCost = None,
     dry_run: DryRun = False,
     verbose: Verbose = False,
     as_json: AsJson = False,
@@ -121,25 +118,27 @@ def improve(
     request = improve_request(run, priced(price, *judges, *teachers), candidate, examples, max_cost)
     with connect() as session:
         share_judges_keys(session, list(filter(None, [request.judge, request.candidate])))
-        announce(session.interruptible(trials.preview_improving, request), dry_run, as_json)
+        show_forecast(session.interruptible(trials.preview_improving, request), dry_run, as_json)
         with waiting("Trying each model"):
             job = session.interruptible(trials.improve, request)
-        see_through(session, job, keys_in(request), as_json, verbose)
+        follow_job_to_the_end(session, job, keys_in(request), as_json, verbose)
 
 
-def announce(forecast: "Forecast", dry_run: bool, as_json: bool) -> None:
+def show_forecast(forecast: "Forecast", dry_run: bool, as_json: bool) -> None:
     """Say what a job will take before its first call. A dry run ends there."""
     from medreview.cli.display import print_json, say, warn
 
     if dry_run and as_json:
         print_json(forecast)
+    elif dry_run:
+        say(" ".join(forecast.sentences))
     else:
-        (say if dry_run else warn)(" ".join(forecast.sentences))
+        warn(" ".join(forecast.sentences))
     if dry_run:
         raise typer.Exit
 
 
-def see_through(session: "Session", job: "Job", keys: "Keys", as_json: bool, verbose: bool) -> None:
+def follow_job_to_the_end(session: "Session", job: "Job", keys: "Keys", as_json: bool, verbose: bool) -> None:
     """Follow a trial, an improvement or a probe, and print its result.
 
     The exit code is 1 unless it finished.

@@ -1,4 +1,7 @@
-"""The commands, and how they end: 0 done, 1 an unfinished run or a failed gate, 2 bad usage or input."""
+"""The commands, and how they end: 0 done, 1 an unfinished run or a failed gate, 2 bad usage or input.
+
+Each command imports what it needs inside its function, so that no command waits for another's libraries.
+"""
 
 import errno
 import gc
@@ -24,23 +27,26 @@ app = typer.Typer(
     cls=StrictGroup, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 _COMMANDS: list[Callable[..., None]] = [
-    *(
-        hosting.serve,
-        running.run,
-        running.resume,
-        running.judge,
-        running.panel,
-        improving.try_,
-        improving.improve,
-        probing.probe,
-        rubric,
-        reread,
-        runs,
-        agreement,
-        compare,
-        gate,
-    ),
-    *(data.import_, data.export, data.report, hosting.backup, hosting.restore, deploy),
+    hosting.serve,
+    running.run,
+    running.resume,
+    running.judge,
+    running.panel,
+    improving.try_,
+    improving.improve,
+    probing.probe,
+    rubric,
+    reread,
+    runs,
+    agreement,
+    compare,
+    gate,
+    data.import_,
+    data.export,
+    data.report,
+    hosting.backup,
+    hosting.restore,
+    deploy,
 ]
 for command in _COMMANDS:
     app.command(command.__name__.rstrip("_"), cls=StrictCommand)(command)

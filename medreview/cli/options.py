@@ -42,8 +42,16 @@ JudgeSampling = Annotated[
 Prices = Annotated[
     Texts, typer.Option("--price", metavar="MODEL=IN/OUT", help="Dollars for a million tokens.")
 ]
-MaxCost = Annotated[float | None, typer.Option(help="Pause the run when it has cost this many dollars.")]
-NewCap = Annotated[float | None, typer.Option(help="A new spending cap in dollars; 0 for none.")]
+RunMaxCost = Annotated[float | None, typer.Option(help="Pause the run when it has cost this many dollars.")]
+NewMaxCost = Annotated[float | None, typer.Option(help="A new spending cap in dollars; 0 for none.")]
+JobMaxCost = Annotated[
+    float | None, typer.Option("--max-cost", help="Pause when this job has cost so many dollars.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the calls, cost and hosts; spend nothing.")]
+TeacherKey = Annotated[str | None, typer.Option(help="The teacher's key. Never stored.")]
+TeacherHeaders = Annotated[
+    Texts, typer.Option(metavar="'NAME: VALUE'", help="An HTTP header for the teacher. Never stored.")
+]
 
 
 class StrictCommand(TyperCommand):

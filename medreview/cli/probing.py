@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from medreview.cli.improving import Cap, DryRun, announce, see_through
+from medreview.cli.improving import follow_job_to_the_end, show_forecast
 from medreview.cli.options import (
     AsJson,
+    DryRun,
+    JobMaxCost,
     JudgeHeaders,
     JudgeKeys,
     JudgeModels,
@@ -38,7 +40,7 @@ def probe(
     judge_header: JudgeHeaders = None,
     judge_sampling_args: JudgeSampling = None,
     price: Prices = None,
-    max_cost: Cap = None,
+    max_cost: JobMaxCost = None,
     dry_run: DryRun = False,
     verbose: Verbose = False,
     as_json: AsJson = False,
@@ -61,10 +63,10 @@ def probe(
                 stored, judge_base_url, judge_api_key, judge_header, judge_sampling_args, price
             )
         share_judges_keys(session, judges)
-        announce(session.interruptible(probes.preview, run, judges, outputs), dry_run, as_json)
+        show_forecast(session.interruptible(probes.preview, run, judges, outputs), dry_run, as_json)
         with waiting("Trying each judge"):
             job = session.interruptible(probes.start, run, judges, outputs, max_cost)
-        see_through(session, job, Keys(), as_json, verbose)
+        follow_job_to_the_end(session, job, Keys(), as_json, verbose)
 
 
 def _panel_of(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from medreview.cli.improving import TeacherHeaders, TeacherKey, see_through
+from medreview.cli.improving import follow_job_to_the_end
 from medreview.cli.options import (
     AsJson,
     JudgeHeaders,
@@ -15,10 +15,12 @@ from medreview.cli.options import (
     Judges,
     JudgeSampling,
     JudgeUrls,
-    MaxCost,
-    NewCap,
+    NewMaxCost,
     Prices,
     Run,
+    RunMaxCost,
+    TeacherHeaders,
+    TeacherKey,
     Texts,
     Verbose,
     http_headers,
@@ -96,7 +98,7 @@ def run(
     env_arg: Annotated[Texts, Option(metavar="NAME=VALUE", help="One of those.")] = None,
     name: Annotated[str, Option(help="A name for the run.", show_default=False)] = "",
     price: Prices = None,
-    max_cost: MaxCost = None,
+    max_cost: RunMaxCost = None,
     deadline: Annotated[
         float, Option("--deadline", "--timeout", help="Seconds for one call, with its retries.")
     ] = 600,
@@ -109,7 +111,7 @@ def run(
     """Run a model on a task, and have judges score its outputs."""
     from medreview.api import runs
     from medreview.cli.display import waiting
-    from medreview.cli.following import follow_to_the_end
+    from medreview.cli.following import follow_runs_to_the_end
     from medreview.cli.overrides import environment_arguments, sampling_arguments
     from medreview.client.scripting import pair_judges, share_judges_keys, spread, task_choice
     from medreview.client.sessions import connect
@@ -176,7 +178,7 @@ def run(
             return
         with waiting("Loading the data and trying each model"):
             run_ids = session.interruptible(runs.launch, request)
-        follow_to_the_end(session, run_ids, as_json, verbose)
+        follow_runs_to_the_end(session, run_ids, as_json, verbose)
 
 
 def resume(
@@ -194,7 +196,7 @@ def resume(
     ] = False,
     teacher_api_key: TeacherKey = None,
     teacher_header: TeacherHeaders = None,
-    max_cost: NewCap = None,
+    max_cost: NewMaxCost = None,
     system_prompt: Annotated[str | None, Option(hidden=True)] = None,
     verbose: Verbose = False,
     as_json: AsJson = False,
@@ -202,7 +204,7 @@ def resume(
     """Make the calls of a run that are missing or failed, and ask judges again where they gave no score."""
     from medreview.api import runs, trials
     from medreview.api.trials import Keys
-    from medreview.cli.following import follow_to_the_end
+    from medreview.cli.following import follow_runs_to_the_end
     from medreview.client.scripting import share_judges_keys
     from medreview.client.sessions import connect
     from medreview.errors import MedreviewError
@@ -224,7 +226,7 @@ def resume(
                 teacher_headers=http_headers(teacher_header, "--teacher-header"),
             )
             session.interruptible(trials.go_on, job.id, keys, max_cost)
-            see_through(session, job, keys, as_json, verbose)
+            follow_job_to_the_end(session, job, keys, as_json, verbose)
             return
         stored = session(runs.settings, run)
         session.share([stored.writer.key_var, *(judge.spec.key_var for judge in stored.judges)])
@@ -238,7 +240,7 @@ def resume(
             judge_headers=http_headers(judge_header, "--judge-header"),
             unanswered=unanswered,
         )
-        follow_to_the_end(session, [stored.id], as_json, verbose)
+        follow_runs_to_the_end(session, [stored.id], as_json, verbose)
 
 
 def judge(
@@ -250,14 +252,14 @@ def judge(
     judge_header: JudgeHeaders = None,
     judge_sampling_args: JudgeSampling = None,
     price: Prices = None,
-    max_cost: NewCap = None,
+    max_cost: NewMaxCost = None,
     verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
     """Add judges to a finished run's panel. Nothing is generated."""
     from medreview.api import runs
     from medreview.cli.display import waiting
-    from medreview.cli.following import follow_to_the_end
+    from medreview.cli.following import follow_runs_to_the_end
     from medreview.client.scripting import share_judges_keys
     from medreview.client.sessions import connect
 
@@ -269,7 +271,7 @@ def judge(
         share_judges_keys(session, judges)
         with waiting("Trying each judge"):
             session.interruptible(runs.add_judges, run_id, judges, max_cost)
-        follow_to_the_end(session, [run_id], as_json, verbose)
+        follow_runs_to_the_end(session, [run_id], as_json, verbose)
 
 
 def panel(

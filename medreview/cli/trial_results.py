@@ -3,8 +3,7 @@
 from medreview.analysis.probes import ProbeResult
 from medreview.analysis.trial import TrialResult
 from medreview.api.trials import ImprovementState
-from medreview.cli.agreement import print_grid, say_wrapped
-from medreview.cli.display import print_json, warn
+from medreview.cli.display import print_grid, print_json, say_wrapped, warn
 from medreview.client.improving import improved
 from medreview.presentation import probes, trial
 from medreview.presentation.sections import Grid
