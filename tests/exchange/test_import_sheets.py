@@ -139,6 +139,19 @@ def test_each_rater_can_have_a_flag_and_a_comment(cli, table, admin):
     assert stored == [("R1", False, ""), ("R2", True, "Wrong side")]
 
 
+def test_a_rating_sent_twice_keeps_the_flags_of_both_rows(cli, table, admin):
+    path = table("id,rater,tone,blind,disputed\n1,Ann,5,yes,no\n1,Ann,2,no,yes\n")
+    cli("import", path, "--clinician-score", "tone", "--keep-last")
+    rating = admin.db.get(Rating)
+    assert (rating.scores, rating.blind, rating.disputed) == ({"tone": 2}, False, True)
+
+
+def test_a_judgment_given_twice_keeps_the_reasons_of_both_rows(cli, table, admin):
+    rows = ["a,tone,gpt,judge,5,Kind", "a,fact,gpt,judge,4,True", "a,tone,gpt,judge,1,Rude"]
+    cli("import", table("\n".join([f"{HEADER},comment", *rows])), "--keep-last")
+    assert admin.db.get(Judgment).explanations == {"tone": "Kind\nRude", "fact": "True"}
+
+
 @pytest.mark.parametrize(("alike", "outputs"), [("same", 1), ("apart", 2)])
 def test_ids_that_are_alike_wait_for_the_users_word(cli, table, admin, alike, outputs):
     path = table(f"{HEADER}\nCase 1,tone,Ann,human,4\ncase1,tone,gpt,judge,3\n")

@@ -267,10 +267,14 @@ class _Remarks:
     def reasons(self, entry: RaterScores) -> dict[str, str]:
         if self.table.request.is_wide:  # In a wide table, the comment is the clinician's.
             return {}
-        return {dimension: self.comments[row] for dimension, row in entry.rows.items() if self.comments[row]}
+        reasons = defaultdict(list)
+        for dimension, row in (*entry.rows.items(), *entry.further_rows):
+            if self.comments[row]:
+                reasons[dimension].append(self.comments[row])
+        return {dimension: "\n".join(dict.fromkeys(texts)) for dimension, texts in reasons.items()}
 
     def of_person(self, rater: str, entry: RaterScores) -> dict[str, Any]:
-        rows = [*entry.rows.values(), *entry.further_rows]
+        rows = entry.all_rows
         # A column for all raters counts beside a rater's own.
         comments = [self.personal.get((rater, "comment"), self.comments), self.comments]
         flags = [self.personal.get((rater, "harm"), self.harm), self.harm]
@@ -291,7 +295,7 @@ class _Remarks:
                 )
 
     def of_rating(self, entry: RaterScores) -> dict[str, Any]:
-        rows, stated = entry.rows.values(), self.selections[entry.row]
+        rows, stated = entry.all_rows, self.selections[entry.row]
         vouched = "random" if self.table.request.random_sample else "imported"
         return {
             "queue": stated if stated in ("random", "hunt") else vouched,

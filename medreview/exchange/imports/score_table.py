@@ -49,12 +49,16 @@ class RaterScores:
 
     scores: dict[str, float] = field(default_factory=dict)
     rows: dict[str, int] = field(default_factory=dict)
-    # Rows that score a dimension again. They may have a comment or a flag of their own.
-    further_rows: list[int] = field(default_factory=list)
+    # Each dimension that is scored again, with that row. The row may have a comment or a flag of its own.
+    further_rows: list[tuple[str, int]] = field(default_factory=list)
 
     @property
     def row(self) -> int:
         return next(iter(self.rows.values()))
+
+    @property
+    def all_rows(self) -> list[int]:
+        return [*self.rows.values(), *(row for _, row in self.further_rows)]
 
 
 class _Series(NamedTuple):
@@ -156,7 +160,7 @@ class ScoreTable:
                     continue
                 entry = entries[key]
                 if entry.rows.setdefault(dimension, row) != row:
-                    entry.further_rows.append(row)
+                    entry.further_rows.append((dimension, row))
                 if score is None:
                     continue
                 self._check(row, column, raters[row], score, dimension, scales)
