@@ -229,6 +229,7 @@ RESULT = '{"prompt": [{"role": "user", "content": "Hi"}], "completion": "Ok", "r
         ('{"id": 1, "rater": ["a", "b"], "dimension": "tone", "score": 4}', "--kind human", "1 in score"),
         ('{"input": "a", "output": "b", "tags": ["a", "b"]}', "--only tags=a --only tags=b", "No row has"),
         (f"{HEADER},harm\na,tone,gpt,judge,4,yes\n", "", "the row is no clinician's"),
+        (f"{HEADER},harm\na,tone,Ann,human,4,\na,tone,Bo,adjudication,,yes\n", "", "has no score"),
         ('{"id": 1, "rater": ["a", "b"], "tone": [4]}', "--clinician-score tone", "differ in length"),
         ('[{"id": 1, "r": {"tone": 4}}]', "--clinician-score r.tune", "anything at r.tune"),
     ],

@@ -189,6 +189,11 @@ def _with_scores(imported: ImportedRun, table: ScoreTable, outputs: dict[str, st
             imported.ratings.append(
                 Rating(**common, **remarks.of_rating(entry), rater=rater, revision=revision)
             )
+        elif common["harm"]:
+            raise MedreviewError(
+                f"{table.table.where(entry.row)} flags harm in an adjudication that has no score. "
+                "Give its score, or make it a clinician's rating."
+            )
         elif common["comment"]:
             unscored_comments += 1
     remarks.refuse_flags_of_nobody()
