@@ -152,6 +152,12 @@ def test_a_judgment_given_twice_keeps_the_reasons_of_both_rows(cli, table, admin
     assert admin.db.get(Judgment).explanations == {"tone": "Kind\nRude", "fact": "True"}
 
 
+def test_comments_on_no_clinicians_row_are_said_to_be_left_out(cli, table):
+    path = table("id,rater,accuracy,llm_accuracy,explanation\n1,Ann,4,4,Fine\n2,,,1,Wrong drug\n")
+    assert "no clinician's row: 1 comment" in cli("import", path, *WIDE.split()).err
+    assert "no clinician's row: 2 comments" in cli("import", path, "--judge-score", "llm_accuracy").err
+
+
 @pytest.mark.parametrize(("alike", "outputs"), [("same", 1), ("apart", 2)])
 def test_ids_that_are_alike_wait_for_the_users_word(cli, table, admin, alike, outputs):
     path = table(f"{HEADER}\nCase 1,tone,Ann,human,4\ncase1,tone,gpt,judge,3\n")

@@ -199,6 +199,7 @@ def _with_scores(imported: ImportedRun, table: ScoreTable, outputs: dict[str, st
     remarks.refuse_flags_of_nobody()
     if unscored_comments:
         table.notices.append(f"Left out for want of a score: {count(unscored_comments, 'comment')}.")
+    remarks.point_out_comments_of_nobody()
     if not table.is_own_export and not table.request.into:
         table.notices += [*_doubts_about_ids(imported, table), *_doubts_about_scales(imported, table)]
     return imported
@@ -290,6 +291,16 @@ class _Remarks:
             "harm": any(column[row] for column in flags for row in rows),
             "created": self.times[entry.row] or now(),
         }
+
+    def point_out_comments_of_nobody(self) -> None:
+        """A wide table's comments are the clinicians', so one on any other row is not stored."""
+        if not self.table.request.is_wide:
+            return
+        commented = {row for row, text in enumerate(self.comments) if text.strip()}
+        if unread := len(commented - self.clinicians_rows):
+            self.table.notices.append(
+                f"Left out for being on no clinician's row: {count(unread, 'comment')}."
+            )
 
     def refuse_flags_of_nobody(self) -> None:
         for row, is_flagged in enumerate(self.harm):
