@@ -55,18 +55,23 @@ class Table:
         """
         columns: dict[str, str] = {}  # Each name maps to itself, so that the rows share one copy of it.
         rows, numbers = [], []
-        for number, record in giving_way(records):
-            if not isinstance(record, Mapping):
-                raise MedreviewError(
-                    f'{name}, row {number} has no column names. Write each row like {{"id": 1, "text": "…"}}.'
-                )
-            names = [columns.setdefault(column, column) for column in map(cell_text, record)]
-            try:
+        number = 0
+        try:
+            for number, record in giving_way(records):
+                if not isinstance(record, Mapping):
+                    raise MedreviewError(
+                        f"{name}, row {number} has no column names. "
+                        'Write each row like {"id": 1, "text": "…"}.'
+                    )
+                names = [columns.setdefault(column, column) for column in map(cell_text, record)]
                 rows.append(dict(zip(names, map(cell_text, record.values()), strict=True)))
-            except RecursionError:
-                raise limits.too_deep(f"{name}, row {number}") from None
-            numbers.append(number)
-            limits.check_shape(name, max(total, len(rows)), len(columns))
+                numbers.append(number)
+                limits.check_shape(name, max(total, len(rows)), len(columns))
+        except MemoryError:
+            rows.clear()  # Free them before anything else, for the reason given in `grid.build_table`.
+            raise
+        except RecursionError:
+            raise limits.too_deep(f"{name}, row {number}") from None
         blank = dict.fromkeys(columns, "")
         rows = [row if len(row) == len(blank) else blank | row for row in rows]
         return cls(name, list(columns), rows, numbers)

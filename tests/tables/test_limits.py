@@ -13,6 +13,7 @@ import pytest
 from medreview.errors import MedreviewError
 from medreview.tables import limits
 from medreview.tables.documents import parse_json_lines, read_zip
+from medreview.tables.table import Table
 from tests.tables.test_read import FORMATS, sample
 
 AWKWARD = ['"', '""', ",", "\n", "\r\n", "\n\n", " ", "\\", '\\"', "{", "[", "]", ":", "é", "😀", "a"]
@@ -145,6 +146,17 @@ def test_too_little_memory_to_read_a_file(read, tmp_path, monkeypatch, format):
     monkeypatch.setattr("medreview.tables.table.Table.__init__", exhausted)
     with pytest.raises(MedreviewError, match=f"not enough memory to read t.{format}"):
         read(content, f"t.{format}")
+
+
+def test_records_are_freed_before_a_memory_error_goes_on():
+    def source():
+        yield {"id": "a"}
+        raise MemoryError
+
+    with pytest.raises(MemoryError) as raised:
+        Table.of("t.jsonl", source())
+    (reader,) = [entry for entry in raised.traceback if entry.name == "of_numbered"]
+    assert reader.locals["rows"] == []
 
 
 def test_too_little_memory_to_import_what_was_read(cli, tmp_path, monkeypatch):
