@@ -18,7 +18,8 @@ _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_
 
 def read_parquet(stream: BinaryIO, name: str) -> Table:
     try:
-        file = pq.ParquetFile(stream)
+        # Reading ahead needs a thread. If memory is too short to start one, Arrow's error looks like damage.
+        file = pq.ParquetFile(stream, pre_buffer=False)
         columns, metadata = file.schema_arrow.names, file.metadata
         check_distinct(name, columns)
         limits.check_shape(name, metadata.num_rows, len(columns))

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import threading
 import zipfile
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ import pytest
 from medreview.errors import MedreviewError
 from medreview.tables import limits
 from medreview.tables.documents import parse_json_lines, read_zip
+from medreview.tables.parquet import read_parquet
 from medreview.tables.table import Table
 from tests.tables.test_read import FORMATS, sample
 
@@ -157,6 +159,18 @@ def test_records_are_freed_before_a_memory_error_goes_on():
         Table.of("t.jsonl", source())
     (reader,) = [entry for entry in raised.traceback if entry.name == "of_numbered"]
     assert reader.locals["rows"] == []
+
+
+def test_parquet_is_read_without_a_thread_that_memory_might_not_allow(tmp_path):
+    threads = set()
+
+    class Watched(io.BytesIO):
+        def read(self, *size):
+            threads.add(threading.get_ident())
+            return super().read(*size)
+
+    assert read_parquet(Watched(sample(tmp_path, "parquet").read_bytes()), "t.parquet").rows
+    assert threads == {threading.get_ident()}
 
 
 def test_too_little_memory_to_import_what_was_read(cli, tmp_path, monkeypatch):
