@@ -1,6 +1,7 @@
 """`run`, `resume`, `judge` and `panel`."""
 
 import os
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -217,7 +218,14 @@ def resume(
             "The variable that -k names is not set. Give the name of the one that holds the key."
         )
     with connect() as session:
-        if job := session(trials.to_resume, run, unanswered):
+        job = session(trials.to_resume, run, unanswered)
+        if job:
+            of_the_model = {"-k": api_key_var, "--header": header, "--unanswered": unanswered}
+            _warn_of_unused(of_the_model, "the run's model is not called")
+        if not (job and job.improvement):
+            of_the_teacher = {"--teacher-api-key": teacher_api_key, "--teacher-header": teacher_header}
+            _warn_of_unused(of_the_teacher, "no teacher is called")
+        if job:
             share_judges_keys(session)
             keys = Keys(
                 judges=judge_api_key or [],
@@ -241,6 +249,14 @@ def resume(
             unanswered=unanswered,
         )
         follow_runs_to_the_end(session, [stored.id], as_json, verbose)
+
+
+def _warn_of_unused(flags: Mapping[str, object], reason: str) -> None:
+    from medreview.cli.display import warn
+
+    for flag, value in flags.items():
+        if value:
+            warn(f"{flag} has no effect here, since {reason}. Leave it out.")
 
 
 def judge(

@@ -120,7 +120,9 @@ def test_a_probe_pauses_at_its_cap_and_makes_no_call_twice(cli, admin, run, endp
     assert cli(*command, "--max-cost", 0.5).code == 1 and len(endpoint.seen) < planned
     for page in (all_runs(admin, {}), one_run(admin, {"id": run})):
         assert f'page=probe&amp;id={run}">A probe of judges is paused' in page.html
-    assert cli("resume", run, "--max-cost", 0, "--json").json["outputs"] == 3
+    resumed = cli("resume", run, "--max-cost", 0, "--json", "--header=X-A: b", "--teacher-api-key=sk-1")
+    assert resumed.json["outputs"] == 3
+    assert "--header has no effect" in resumed.err and "--teacher-api-key has no effect" in resumed.err
     assert "A probe of judges" not in all_runs(admin, {}).html
     assert cli(*command).code == 0 and len(endpoint.seen) == planned
 
