@@ -44,9 +44,7 @@ def boards(runs: list[Run]) -> dict[str, list[str]]:
     nameless: dict[str, set[str]] = {}
     members: dict[str, list[str]] = {}
     for run in runs:
-        task = grader_of(run.task)
-        variant = task.variant(run.task) if task else ""
-        board = f"{run.task.name} ({variant})" if variant else run.task.name
+        board = run.task.title if grader_of(run.task) else run.task.name
         if board == _NAMELESS_TASK:
             names = [dimension.name.casefold() for dimension in run.task.rubric.dimensions]
             keys = run.task.rubric.by_key.keys()

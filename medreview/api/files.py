@@ -15,9 +15,9 @@ from medreview.tasks.catalogue import is_task_file
 
 
 @operation("admin")
-def glance(caller: Caller, request: ImportRequest) -> FilePreview:
+def first_look(caller: Caller, request: ImportRequest) -> FilePreview:
     _check(caller, request)
-    return importing.glance(request)
+    return importing.first_look(request)
 
 
 @operation("admin")

@@ -48,8 +48,7 @@ def print_tables(agreement: Agreement) -> None:
 def _sections(agreement: Agreement, dimension: Dimension) -> list[Section]:
     result = agreement.dimensions[dimension.name]
     if not result.ratings:
-        pairs = Section("pairs", "Weighted kappa between judges", [details.between_judges(result)])
-        return [pairs] if result.judge_pairs else []
+        return details.without_ratings(result)
     of_clinicians = [details.whole_run(result, dimension), details.clinicians(result, str)]
     if not result.judges:
         return of_clinicians

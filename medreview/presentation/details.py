@@ -240,6 +240,13 @@ def further_figures(result: DimensionAnswer, alias: Alias) -> Section:
     return Section("further", "Further figures", blocks)
 
 
+def without_ratings(result: DimensionAnswer) -> list[Section]:
+    """Until clinicians have rated, the judges can only be compared with each other."""
+    if not result.judge_pairs:
+        return []
+    return [Section("pairs", "Weighted kappa between judges", [between_judges(result)])]
+
+
 def between_judges(result: DimensionAnswer) -> Plot:
     return Plot(
         [PlotRow(f"{pair.first} and {pair.second}", pair.qwk) for pair in result.judge_pairs], -1, 1, 0

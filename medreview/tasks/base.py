@@ -111,8 +111,6 @@ class Task:
     breakdowns: Mapping[str, str] = field(default_factory=dict)
     # Each mark's mean is reported anyway. From the marks and the dialogues, this gives further figures.
     figures: Callable[[TaskSpec, Mapping[str, FloatArray], IntArray], dict[str, Figure]] = lambda *_: {}
-    # Runs of different variants have leaderboards of their own.
-    variant: Callable[[TaskSpec], str] = lambda _: ""
     # What a reader must know before trusting a run's score.
     caution: Callable[[TaskSpec], str | None] = lambda _: None
     # The mark that is the reward under a more telling name. A run's page leads with it.

@@ -79,7 +79,7 @@ def test_the_picker_is_filled_with_a_tasks_texts_and_not_a_predictions_confidenc
         "predictions": [{"score": 0.9, "accuracy": 5}],
         "data": {"transcript": "Any pain?", "note": "No pain."},
     }
-    guess = files.glance(admin, ImportRequest(path=table(json.dumps([task]))))
+    guess = files.first_look(admin, ImportRequest(path=table(json.dumps([task]))))
     assert guess.judge_scores == ["predictions.accuracy"]
     filled = [guess.roles[role] for role in ("input", "output", "comment")]
     assert filled == ["data.transcript", "data.note", "annotations.comment"]

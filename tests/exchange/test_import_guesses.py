@@ -151,7 +151,7 @@ def test_what_was_decided_is_said(bring, content, flags, words):
 def test_of_two_texts_neither_is_guessed_to_be_the_output(cli, table, admin):
     path = table("encounter_id,dialogue,note,generated\n1,Hi,The doctor wrote this,A model wrote this\n")
     assert "could be any of note, generated" in cli("import", path).refusal
-    assert "output" not in files.glance(admin, ImportRequest(path=path)).roles
+    assert "output" not in files.first_look(admin, ImportRequest(path=path)).roles
     cli("import", path, "--column", "output=generated")
     assert [output.text for output in admin.db.find(Output)] == ["A model wrote this"]
 

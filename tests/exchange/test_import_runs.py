@@ -208,7 +208,7 @@ def test_what_is_no_saved_run_is_refused(cli, saved, tmp_path):
 def test_a_key_in_the_metadata_is_kept_nowhere(cli, saved, admin, home):
     folder = saved([result(0, panel(None, error=f"Incorrect key {KEY}"))], env_args={"judge_api_key": [KEY]})
     imported = cli("import", folder, "--json")
-    shown = [imported, files.glance(admin, ImportRequest(path=folder)), content(admin.db)]
+    shown = [imported, files.first_look(admin, ImportRequest(path=folder)), content(admin.db)]
     shown += [
         cli("export", imported.json["run"], "--what", what) for what in ("results", "scores", "agreement")
     ]

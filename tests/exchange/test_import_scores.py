@@ -138,7 +138,7 @@ def test_twice_adds_nothing_even_if_saved_another_way(cli, table, admin):
 
 def test_a_preview_stores_nothing(admin, table):
     request = ImportRequest(path=table(LONG))
-    assert files.glance(admin, request).roles["item_id"] == "item_id"
+    assert files.first_look(admin, request).roles["item_id"] == "item_id"
     (preview,) = files.import_file(admin, request, dry_run=True)
     assert (preview.outputs, preview.raters, preview.judges) == (2, ["Ann"], ["gpt"])
     assert admin.db.is_empty()

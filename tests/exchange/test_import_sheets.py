@@ -70,7 +70,7 @@ def test_a_tools_export_comes_in_by_flags(cli, table, admin, tool, flags):
 )
 def test_the_pickers_guess_is_right_for_a_tools_export(table, admin, tool, tidying):
     request = ImportRequest(path=table(tool(), "export.txt"))
-    guess = files.glance(admin, request)
+    guess = files.first_look(admin, request)
     chosen = guess.model_dump(include={"clinician_scores", "judge_scores"})
     (imported,) = files.import_file(admin, request.but(columns=guess.roles, **chosen, **tidying))
     assert_all_scores_are_there(admin.db)
@@ -198,7 +198,7 @@ def test_a_file_for_each_model(cli, table, admin):
         table("Dialogues,note,gold\nHi,Two,G\n", "theirs.csv"),
     ]
     assert [run["model"] for run in cli("import", *paths, "--json").json] == ["ours", "theirs"]
-    assert files.glance(admin, ImportRequest(path=paths[0], more_paths=paths[1:])).roles == {}
+    assert files.first_look(admin, ImportRequest(path=paths[0], more_paths=paths[1:])).roles == {}
 
 
 def test_lists_without_names_are_raters_by_place(cli, table, admin):

@@ -60,7 +60,7 @@ class _Read(NamedTuple):
     reading: Reading
 
 
-def glance(request: ImportRequest) -> picker.FilePreview:
+def first_look(request: ImportRequest) -> picker.FilePreview:
     return picker.first_look(_open_all(request), request)
 
 

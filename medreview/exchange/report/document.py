@@ -95,10 +95,7 @@ def _chapter(
 ) -> Chapter:
     result, chapter = assessed.dimensions[dimension.name], Chapter(dimension)
     if not result.ratings:
-        if result.judge_pairs:
-            chapter.sections = [
-                Section("pairs", "Weighted kappa between judges", [details.between_judges(result)])
-            ]
+        chapter.sections = details.without_ratings(result)
         return chapter
     chapter.sections = [details.whole_run(result, dimension)]
     chapter.folded = [details.clinicians(result, alias)]

@@ -43,7 +43,7 @@ class ImportForm(FormPage):
             file_count="multiple",
             height=160,
         )
-        self.glance = html()
+        self.first_look = html()
         # Not folded away: outputs that get the wrong rubric must be imported again.
         self.task = choose("Rubric", "", info="Judges and clinicians score on it.", visible=False)
         with gr.Accordion("What each column is", visible=False) as self.picker:
@@ -153,10 +153,11 @@ class ImportForm(FormPage):
             [self.upload.change],
             self.begin_file,
             [self.picker, self.tidying, self.settings, self.button, *columns, *blank],
-            notice=self.glance,
+            notice=self.first_look,
         )
-        self.on([self.sheet.submit], self.read_columns, [self.picker, *columns], notice=self.glance)
-        watched: list[Any] = [self.glance, *columns, *(field for field in blank if field is not self.sheet)]
+        self.on([self.sheet.submit], self.read_columns, [self.picker, *columns], notice=self.first_look)
+        watched: list[Any] = [self.first_look, *columns, *blank]
+        watched.remove(self.sheet)
         self.on([field.change for field in watched], self.preview, [self.tidying])
         self.on([self.button.click], self.store)
 
@@ -174,21 +175,21 @@ class ImportForm(FormPage):
             self.settings: gr.update(visible=bool(form[self.upload])),
         }
         afresh = Submission(form.caller, form.query, {**form.values, **blank})
-        return updates | self.answer(lambda: self.read_columns(afresh), self.glance)
+        return updates | self.answer(lambda: self.read_columns(afresh), self.first_look)
 
     def read_columns(self, form: Submission) -> Updates:
         if not form[self.upload]:
             return {}
-        glance = files.glance(form.caller, self._files(form))
-        choices = [("None", ""), *((column, column) for column in glance.offered)]
+        file = files.first_look(form.caller, self._files(form))
+        choices = [("None", ""), *((column, column) for column in file.offered)]
         updates: Updates = {
-            self.glance: render("import_glance", glance=glance),
-            self.picker: gr.update(visible=True, open=not (glance.is_results or glance.shapes_differ)),
+            self.first_look: render("import_first_look", first_look=file),
+            self.picker: gr.update(visible=True, open=not (file.is_results or file.shapes_differ)),
         }
-        updates[self.clinician_scores] = gr.update(choices=glance.offered, value=glance.clinician_scores)
-        updates[self.judge_scores] = gr.update(choices=glance.offered, value=glance.judge_scores)
+        updates[self.clinician_scores] = gr.update(choices=file.offered, value=file.clinician_scores)
+        updates[self.judge_scores] = gr.update(choices=file.offered, value=file.judge_scores)
         for role, field in self.roles.items():
-            updates[field] = gr.update(choices=choices, value=glance.roles.get(role, ""))
+            updates[field] = gr.update(choices=choices, value=file.roles.get(role, ""))
         return updates
 
     def preview(self, form: Submission) -> Updates:

@@ -2,7 +2,7 @@
 
 from medreview.tasks.base import Task
 from medreview.tasks.builtin.med_halt.display import multiple_choice
-from medreview.tasks.builtin.med_halt.grading import caution, figures, grade, titles, variant
+from medreview.tasks.builtin.med_halt.grading import caution, figures, grade, titles
 from medreview.tasks.builtin.med_halt.loading import SPLITS, MedHaltOptions, load
 from medreview.tasks.builtin.med_halt.prompts import LABELS, RUBRIC
 
@@ -16,7 +16,6 @@ TASK = Task(
     grade=grade,
     splits=tuple(SPLITS),
     marks=titles,
-    variant=variant,
     figures=figures,
     caution=caution,
     breakdowns={"dataset": "Source exam", "subject_name": "Subject"},

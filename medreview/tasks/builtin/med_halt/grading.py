@@ -85,9 +85,5 @@ def titles(task: TaskSpec) -> dict[str, str]:
     return _TITLES | (_FCT_TITLES if task.options["question_type"] == "reasoning_fct" else {})
 
 
-def variant(task: TaskSpec) -> str:
-    return task.variant
-
-
 def caution(task: TaskSpec) -> str | None:
     return None if task.options["controls"] else _CAUTIONS[task.options["question_type"]]
