@@ -1,7 +1,7 @@
 """The import form, with its column picker.
 
 Everything below the upload describes its files. It appears with them, filled with a guess, and starts afresh
-for the next.
+for the next. Only a file that is added to others keeps what was said of them.
 """
 
 import re
@@ -44,8 +44,13 @@ class ImportForm(FormPage):
             height=160,
         )
         self.first_look = html()
-        # Not folded away: outputs that get the wrong rubric must be imported again.
-        self.task = choose("Rubric", "", info="Judges and clinicians score on it.", visible=False)
+        # Not folded away: outputs that get the wrong rubric must be imported again, and a workbook may
+        # be refused until its sheet is named.
+        with gr.Row(visible=False) as self.basics:
+            self.task = choose("Rubric", "", info="Judges and clinicians score on it.", scale=2)
+            self.sheet = gr.Textbox(
+                "", label="Sheet or list", info="Where a file has several.", placeholder="Found by itself"
+            )
         with gr.Accordion("What each column is", visible=False) as self.picker:
             self._lay_out_picker()
         with gr.Accordion("Tidy the table", open=False, visible=False) as self.tidying:
@@ -127,7 +132,6 @@ class ImportForm(FormPage):
             )
             self.name = gr.Textbox(label="Name of the run")
             self.model = gr.Textbox(label="Model that wrote the outputs")
-            self.sheet = gr.Textbox(label="Sheet of a workbook", placeholder="Its name, then Enter")
 
     def heading(self, caller: Caller, query: Query) -> str:
         lead = "Bring a medarc-eval run, a table of outputs to judge here, or clinicians' and judges' scores"
@@ -152,42 +156,45 @@ class ImportForm(FormPage):
         self.on(
             [self.upload.change],
             self.begin_file,
-            [self.picker, self.tidying, self.settings, self.button, *columns, *blank],
+            [self.basics, self.picker, self.tidying, self.settings, self.button, *columns, *blank],
             notice=self.first_look,
         )
-        self.on([self.sheet.submit], self.read_columns, [self.picker, *columns], notice=self.first_look)
+        self.on([self.sheet.change], self.read_columns, [self.picker, *columns], notice=self.first_look)
         watched: list[Any] = [self.first_look, *columns, *blank]
-        watched.remove(self.sheet)
         self.on([field.change for field in watched], self.preview, [self.tidying])
         self.on([self.button.click], self.store)
 
     def begin_file(self, form: Submission) -> Updates:
-        """Forget all that was said of the last file, even if the new one cannot be read."""
-        blank = self._blank_settings()
+        """A file by itself forgets all that was said of the last one, even if it cannot be read."""
+        uploads = form[self.upload] or []
+        blank = self._blank_settings() | self._blank_columns() if len(uploads) < 2 else {}
         updates = {
             **blank,
-            **self._blank_columns(),
             # It waits for the new file's columns, or a quick click would import it by the last one's.
-            self.button: gr.update(interactive=bool(form[self.upload])),
-            self.task: gr.update(visible=bool(form[self.upload]), value=""),
+            self.button: gr.update(interactive=bool(uploads)),
+            self.basics: gr.update(visible=bool(uploads)),
             self.picker: gr.update(visible=False),
-            self.tidying: gr.update(visible=bool(form[self.upload]), open=False),
-            self.settings: gr.update(visible=bool(form[self.upload])),
+            self.tidying: gr.update(visible=bool(uploads), open=False),
+            self.settings: gr.update(visible=bool(uploads)),
         }
         afresh = Submission(form.caller, form.query, {**form.values, **blank})
-        return updates | self.answer(lambda: self.read_columns(afresh), self.first_look)
+        has_columns = any(afresh[field] for field in self._blank_columns())
+        return updates | self.answer(lambda: self.read_columns(afresh, keep=has_columns), self.first_look)
 
-    def read_columns(self, form: Submission) -> Updates:
+    def read_columns(self, form: Submission, *, keep: bool = False) -> Updates:
+        """With `keep`, the columns stay as they were picked, if every file has them."""
         if not form[self.upload]:
             return {}
         file = files.first_look(form.caller, self._files(form))
-        choices = [("None", ""), *((column, column) for column in file.offered)]
         updates: Updates = {
             self.first_look: render("import_first_look", first_look=file),
             self.picker: gr.update(visible=True, open=not (file.is_results or file.shapes_differ)),
         }
+        if keep and not file.shapes_differ:
+            return updates
         updates[self.clinician_scores] = gr.update(choices=file.offered, value=file.clinician_scores)
         updates[self.judge_scores] = gr.update(choices=file.offered, value=file.judge_scores)
+        choices = [("None", ""), *((column, column) for column in file.offered)]
         for role, field in self.roles.items():
             updates[field] = gr.update(choices=choices, value=file.roles.get(role, ""))
         return updates
