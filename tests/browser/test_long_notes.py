@@ -171,6 +171,13 @@ def test_a_tablet_keeps_each_text_in_its_place_and_marks_by_touch(url, admin, cl
     marks = {(row["words"], row["serious"]) for row in exported_marks(cli, runs)}
     assert marks == {("i am allergic to penicillin .", True), ("900 mg daily", False)}
 
+    tab.page.locator("[data-name=output]").tap()
+    tab.page.set_viewport_size({"width": 1180, "height": 820})
+    expect(tab.page.locator("[data-name=input]")).to_have_attribute("aria-pressed", "true")
+    tap_on(tab, "output", "Naproxen")
+    tab.page.set_viewport_size(TABLET["viewport"])
+    expect(tab.page.locator(".source")).to_be_hidden()
+
 
 def test_the_tray_keeps_out_of_the_way_and_a_key_walks_its_passages(url, admin, team, runs, open_tab):
     new_audit(admin, *runs)

@@ -73,3 +73,11 @@ view.addEventListener(
   },
   true,
 );
+
+// Turning a tablet changes how many texts are in sight. Words that are chosen must stay in sight, and an
+// output that now has a pane of its own has no tab to be in front with.
+matchMedia("(orientation: portrait)").addEventListener("change", () => {
+  const tab = view.querySelector("[data-do=front][aria-pressed=true]");
+  if (tab && !tab.offsetParent) bringToFront("input");
+  if (tab && chosen) showStretch(chosen);
+});
