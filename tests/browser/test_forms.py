@@ -2,11 +2,12 @@
 
 from unittest.mock import Mock
 
+from openpyxl import Workbook
 from playwright.sync_api import expect
 
 from medreview.api import files, judges, providers, results, runs, tasks
 from medreview.api.tasks import EXAMPLE, TaskDraft
-from medreview.records import Audit, Job, JudgeFile
+from medreview.records import Audit, Job, JudgeFile, Rating
 from medreview.store.changes import update
 
 KEY = "sk-typed-in-the-browser"
@@ -70,6 +71,36 @@ def test_import_forgets_the_last_file(url, admin, open_tab, tmp_path, monkeypatc
     press(tab, "Import")
     tab.sees("6 ratings of 6 outputs by")
     assert [run.name == "The second" for run in results.all_runs(admin)] == [False, True]
+
+
+def test_import_follows_the_sheet_as_typed_and_keeps_its_settings_for_an_added_file(
+    url, admin, open_tab, tmp_path
+):
+    for name, start in (("a", 0), ("b", 100)):
+        book = Workbook()
+        book.remove(book.active)
+        for title, size in (("First", 3), ("Second", 5)):
+            sheet = book.create_sheet(title)
+            sheet.append(["id", "rater", "accuracy", "comment"])
+            for number in range(start, start + size):
+                sheet.append([number, "rater-a", number % 5 + 1, "Private"])
+        book.save(tmp_path / f"{name}.xlsx")
+    tab = open_tab(url, "?page=import")
+    tab.upload(tmp_path / "a.xlsx")
+    tab.sees("Say which one to read")
+    for title, size in (("Second", 5), ("First", 3)):
+        tab.field("Sheet or list").fill(title)
+        tab.sees(f"{size} rows", f"{size} outputs")
+    tab.pick("Comment", "None")
+    tab.click("More settings")
+    tab.field("Name of the run").fill("Both wards")
+    tab.upload(tmp_path / "b.xlsx")
+    tab.sees("6 rows", "6 outputs")
+    tab.photograph("import-two-workbooks")
+    press(tab, "Import")
+    tab.sees("6 ratings of 6 outputs by")
+    assert [run.name for run in results.all_runs(admin)] == ["Both wards"]
+    assert {rating.comment for rating in admin.db.find(Rating)} == {""}
 
 
 def test_a_new_audit_starts_afresh_and_refuses_in_its_own_words(url, admin, make_run, open_tab):
@@ -200,8 +231,12 @@ def test_add_judges_lifts_a_spending_cap(url, admin, endpoint, make_run, open_ta
     expect(tab.page.get_by_label("Textbox")).to_have_count(0)
     tab.pick("Judges", "ward:judge-a")
     tab.sees("10 calls")
+    tab.field("Spending cap for each run").fill("0")
     tab.field("Prices").fill("strict@1 = 1/2")
     tab.field("Prices").blur()
+    refused(tab, "must be more than 0")
+    tab.field("Spending cap for each run").fill("1.5")
+    tab.field("Spending cap for each run").blur()
     tab.sees("not known without a price for ward:judge-a.")
     tab.pick("Other runs to score", f"writer on med_dialog ({other})")
     tab.sees("20 calls")

@@ -10,7 +10,7 @@ from medreview.errors import MedreviewError
 from medreview.jobs.forecast import Forecast
 from medreview.models.providers import ModelChoice
 from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html, note, redirect
-from medreview.ui.pages.models import ModelPicker, price_box
+from medreview.ui.pages.models import ModelPicker, price_box, read_cap
 from medreview.ui.views.base import Query, for_browser, render, url
 
 
@@ -59,20 +59,17 @@ class AddJudgesForm(FormPage):
     def connect(self) -> None:
         self.models.connect(self)
         watched = (self.models.lists["judges"], self.others, self.models.connection.notice)
-        self.on([*(field.change for field in watched), self.prices.blur], self.preview)
+        self.on([*(field.change for field in watched), self.prices.blur, self.max_cost.blur], self.preview)
         self.on([self.button.click], self.add)
 
     def preview(self, form: Submission) -> Updates:
+        read_cap(form, self.max_cost)
         if not (judges := self._judges(form)):
             return {}
         return {self.notice: note(" ".join(self._forecast(form, judges).sentences))}
 
     def add(self, form: Submission) -> Updates:
-        run, cap = form.query.get("id", ""), form.number(self.max_cost)
-        if cap is not None and cap <= 0:
-            raise MedreviewError(
-                f"“{self.max_cost.label}” must be more than 0. Clear it to go without a cap."
-            )
+        run, cap = form.query.get("id", ""), read_cap(form, self.max_cost)
         judges, others = self._judges(form), form.names(self.others)
         if judges and others:
             self._forecast(form, judges)  # Most refusals then come before any run has started.

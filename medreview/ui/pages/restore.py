@@ -26,6 +26,7 @@ class RestoreForm(FormPage):
 
     def connect(self) -> None:
         self.on([self.button.click], self.restore, [self.upload, self.sure])
+        self.on([self.upload.upload], lambda _: {})  # A new file clears the last one's note.
         # The tick confirms one file.
         self.on([self.upload.clear], lambda _: {self.sure: False}, [self.sure])
 

@@ -12,7 +12,7 @@ from medreview.jobs.forecast import Forecast
 from medreview.models.providers import ModelChoice
 from medreview.records import MOST_EXAMPLES
 from medreview.ui.pages.base import FormPage, Submission, Updates, choose, html, note, redirect
-from medreview.ui.pages.models import ModelPicker, price_box
+from medreview.ui.pages.models import ModelPicker, price_box, read_cap
 from medreview.ui.views.base import Query, render, url
 
 
@@ -51,9 +51,11 @@ class RatedScopeForm(FormPage):
     def connect_preview(self, *fields: gr.Radio | gr.Dropdown) -> None:
         self.models.connect(self)
         changes = [field.change for field in (*self.models.lists.values(), *fields)]
-        self.on([*changes, self.prices.blur, self.models.connection.notice.change], self.preview)
+        changes += [self.prices.blur, self.max_cost.blur, self.models.connection.notice.change]
+        self.on(changes, self.preview)
 
     def preview(self, form: Submission) -> Updates:
+        read_cap(form, self.max_cost)
         if forecast := self.forecast(form):
             return {self.notice: render("forecast", forecast=forecast)}
         return {self.notice: note(self.what_to_choose)}
@@ -61,14 +63,6 @@ class RatedScopeForm(FormPage):
     def forecast(self, form: Submission) -> Forecast | None:
         """None until enough has been chosen."""
         raise NotImplementedError
-
-    def cap(self, form: Submission) -> float | None:
-        cap: float | None = form.number(self.max_cost)
-        if cap is not None and cap <= 0:
-            raise MedreviewError(
-                f"“{self.max_cost.label}” must be more than 0. Clear it to go without a cap."
-            )
-        return cap
 
 
 class TryForm(RatedScopeForm):
@@ -95,7 +89,7 @@ class TryForm(RatedScopeForm):
 
     def start(self, form: Submission) -> Updates:
         chosen = self.models.chosen(form, self.prices)["judges"]
-        job = trials.start(form.caller, form.query.get("id", ""), chosen, self.cap(form))
+        job = trials.start(form.caller, form.query.get("id", ""), chosen, read_cap(form, self.max_cost))
         return {self.notice: redirect(url("trial", id=job.scope))}
 
 
@@ -161,5 +155,5 @@ class ImproveForm(RatedScopeForm):
             teacher=next(iter(chosen["teacher"]), None),
             candidate=ModelChoice(name=candidate, look_first="saved judges") if candidate else None,
             examples=form[self.examples],
-            max_cost=self.cap(form),
+            max_cost=read_cap(form, self.max_cost),
         )
