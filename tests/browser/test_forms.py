@@ -81,9 +81,9 @@ def test_import_follows_the_sheet_as_typed_and_keeps_its_settings_for_an_added_f
         book.remove(book.active)
         for title, size in (("First", 3), ("Second", 5)):
             sheet = book.create_sheet(title)
-            sheet.append(["id", "rater", "accuracy", "comment"])
+            sheet.append(["id", "rater", "accuracy", "clarity"])
             for number in range(start, start + size):
-                sheet.append([number, "rater-a", number % 5 + 1, "Private"])
+                sheet.append([number, "rater-a", number % 5 + 1, 4 if name == "b" else None])
         book.save(tmp_path / f"{name}.xlsx")
     tab = open_tab(url, "?page=import")
     tab.upload(tmp_path / "a.xlsx")
@@ -91,7 +91,6 @@ def test_import_follows_the_sheet_as_typed_and_keeps_its_settings_for_an_added_f
     for title, size in (("Second", 5), ("First", 3)):
         tab.field("Sheet or list").fill(title)
         tab.sees(f"{size} rows", f"{size} outputs")
-    tab.pick("Comment", "None")
     tab.click("More settings")
     tab.field("Name of the run").fill("Both wards")
     tab.upload(tmp_path / "b.xlsx")
@@ -100,7 +99,7 @@ def test_import_follows_the_sheet_as_typed_and_keeps_its_settings_for_an_added_f
     press(tab, "Import")
     tab.sees("6 ratings of 6 outputs by")
     assert [run.name for run in results.all_runs(admin)] == ["Both wards"]
-    assert {rating.comment for rating in admin.db.find(Rating)} == {""}
+    assert sum("clarity" in rating.scores for rating in admin.db.find(Rating)) == 3
 
 
 def test_a_new_audit_starts_afresh_and_refuses_in_its_own_words(url, admin, make_run, open_tab):
@@ -236,13 +235,13 @@ def test_add_judges_lifts_a_spending_cap(url, admin, endpoint, make_run, open_ta
     tab.field("Prices").blur()
     refused(tab, "must be more than 0")
     tab.field("Spending cap for each run").fill("1.5")
-    tab.field("Spending cap for each run").blur()
     tab.sees("not known without a price for ward:judge-a.")
     tab.pick("Other runs to score", f"writer on med_dialog ({other})")
     tab.sees("20 calls")
     press(tab, "Add the judges")
     refused(tab, "go without the cap")
     tab.field("Spending cap for each run").fill("")
+    tab.sees("20 calls")
     press(tab, "Add the judges")
     tab.page.wait_for_url("**page=run*")
     stored = runs.settings(admin, run)

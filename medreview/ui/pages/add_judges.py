@@ -58,8 +58,8 @@ class AddJudgesForm(FormPage):
 
     def connect(self) -> None:
         self.models.connect(self)
-        watched = (self.models.lists["judges"], self.others, self.models.connection.notice)
-        self.on([*(field.change for field in watched), self.prices.blur, self.max_cost.blur], self.preview)
+        watched = (self.models.lists["judges"], self.others, self.max_cost, self.models.connection.notice)
+        self.on([*(field.change for field in watched), self.prices.blur], self.preview)
         self.on([self.button.click], self.add)
 
     def preview(self, form: Submission) -> Updates:

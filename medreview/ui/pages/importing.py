@@ -1,7 +1,8 @@
 """The import form, with its column picker.
 
 Everything below the upload describes its files. It appears with them, filled with a guess, and starts afresh
-for the next. Only a file that is added to others keeps what was said of them.
+for the next. A file that is added to others keeps their settings, but the columns are guessed again, since
+it may fill one that they left empty.
 """
 
 import re
@@ -167,9 +168,10 @@ class ImportForm(FormPage):
     def begin_file(self, form: Submission) -> Updates:
         """A file by itself forgets all that was said of the last one, even if it cannot be read."""
         uploads = form[self.upload] or []
-        blank = self._blank_settings() | self._blank_columns() if len(uploads) < 2 else {}
+        blank = self._blank_settings() if len(uploads) < 2 else {}
         updates = {
             **blank,
+            **self._blank_columns(),
             # It waits for the new file's columns, or a quick click would import it by the last one's.
             self.button: gr.update(interactive=bool(uploads)),
             self.basics: gr.update(visible=bool(uploads)),
@@ -178,11 +180,9 @@ class ImportForm(FormPage):
             self.settings: gr.update(visible=bool(uploads)),
         }
         afresh = Submission(form.caller, form.query, {**form.values, **blank})
-        has_columns = any(afresh[field] for field in self._blank_columns())
-        return updates | self.answer(lambda: self.read_columns(afresh, keep=has_columns), self.first_look)
+        return updates | self.answer(lambda: self.read_columns(afresh), self.first_look)
 
-    def read_columns(self, form: Submission, *, keep: bool = False) -> Updates:
-        """With `keep`, the columns stay as they were picked, if every file has them."""
+    def read_columns(self, form: Submission) -> Updates:
         if not form[self.upload]:
             return {}
         file = files.first_look(form.caller, self._files(form))
@@ -190,8 +190,6 @@ class ImportForm(FormPage):
             self.first_look: render("import_first_look", first_look=file),
             self.picker: gr.update(visible=True, open=not (file.is_results or file.shapes_differ)),
         }
-        if keep and not file.shapes_differ:
-            return updates
         updates[self.clinician_scores] = gr.update(choices=file.offered, value=file.clinician_scores)
         updates[self.judge_scores] = gr.update(choices=file.offered, value=file.judge_scores)
         choices = [("None", ""), *((column, column) for column in file.offered)]

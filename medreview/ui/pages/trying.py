@@ -51,7 +51,7 @@ class RatedScopeForm(FormPage):
     def connect_preview(self, *fields: gr.Radio | gr.Dropdown) -> None:
         self.models.connect(self)
         changes = [field.change for field in (*self.models.lists.values(), *fields)]
-        changes += [self.prices.blur, self.max_cost.blur, self.models.connection.notice.change]
+        changes += [self.prices.blur, self.max_cost.change, self.models.connection.notice.change]
         self.on(changes, self.preview)
 
     def preview(self, form: Submission) -> Updates:
