@@ -102,6 +102,24 @@ def _listen(host: str, port: int | None) -> socket.socket:
 def _serve(app: "ASGIApp", listener: socket.socket, workspace: Workspace) -> None:
     import uvicorn
 
+    # The access log is off, since addresses hold what people search for.
+    config = uvicorn.Config(
+        app,
+        log_level="critical",
+        access_log=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=2,
+        ws="none",
+    )
+    server = uvicorn.Server(config)
+
+    def stop_serving(*_: object) -> None:
+        server.should_exit = True
+
+    # uvicorn handles these only while it serves. One that comes just before must still stop it. And it raises
+    # the signal again once it has shut down, which must not cut the last snapshot short.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, stop_serving)
     host, port = listener.getsockname()[:2]
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
     # Listening everywhere, the app is reached by the machine's name.
@@ -118,16 +136,4 @@ def _serve(app: "ASGIApp", listener: socket.socket, workspace: Workspace) -> Non
         and (sys.platform != "linux" or os.environ.get("DISPLAY"))
     ):
         webbrowser.open(address)
-    # uvicorn raises the signal again once it has shut down, which would cut the last snapshot short.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.SIG_IGN)
-    # The access log is off, since addresses hold what people search for.
-    config = uvicorn.Config(
-        app,
-        log_level="critical",
-        access_log=False,
-        proxy_headers=False,
-        timeout_graceful_shutdown=2,
-        ws="none",
-    )
-    uvicorn.Server(config).run([listener])
+    server.run([listener])

@@ -157,3 +157,9 @@ def test_a_run_in_another_thread_leaves_signals_to_the_main_one(endpoint, handle
         signal.raise_signal(signal.SIGINT)
         answer.set()
     assert (summary.result().outputs, handled) == (5, [signal.SIGINT])
+
+
+def test_the_app_stops_on_a_signal_that_comes_as_it_shows_its_address(app):
+    process = app.start().process
+    app.stop()
+    assert process.returncode == 0
