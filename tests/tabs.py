@@ -40,6 +40,8 @@ def chromium():
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
     # The browser's own toolbar would take a second of CPU time for each window.
     quiet += ["--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI"]
+    # These pages live for seconds, so optimising their scripts and collecting their garbage does not pay.
+    quiet += ["--js-flags=--no-turbofan --min-semi-space-size=64 --semi-space-size=64 --single-threaded-gc"]
     with sync_playwright() as playwright:
         path = next(filter(None, map(shutil.which, BROWSERS)), None)
         try:
@@ -91,6 +93,14 @@ class Tab:
         """A button, a link or a folded section."""
         controls = self.page.locator("button, a, summary").filter(visible=True)
         controls.filter(has_text=re.compile(re.escape(name))).first.click()
+
+    def unfold(self, name):
+        """One of Gradio's folds. A frame after its fields first show, it undoes what was typed into them."""
+        fold = self.page.locator(".gr-accordion", has=self.page.get_by_role("button", name=name)).last
+        self.click(name)
+        expect(fold.locator("input, textarea").filter(visible=True).first).to_be_visible()
+        for _ in range(2):
+            self.page.evaluate("new Promise(requestAnimationFrame)")
 
     def field(self, label):
         return (

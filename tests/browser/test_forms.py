@@ -36,7 +36,7 @@ def test_import_forgets_the_last_file(url, admin, open_tab, tmp_path, monkeypatc
     def describe():
         tab.pick("Rubric", "clinical_note")
         tab.field("drawn at random").check()
-        tab.click("More settings")
+        tab.unfold("More settings")
         tab.field("Name of the run").fill("The first")
         tab.field("Model that wrote").fill("model-1")
 
@@ -66,7 +66,7 @@ def test_import_forgets_the_last_file(url, admin, open_tab, tmp_path, monkeypatc
     tab.sees("6 ratings of 6 outputs by")
     tab.page.go_back()
     tab.upload(tmp_path / "3.csv")
-    tab.click("More settings")
+    tab.unfold("More settings")
     is_blank()
     press(tab, "Import")
     tab.sees("6 ratings of 6 outputs by")
@@ -91,7 +91,7 @@ def test_import_follows_the_sheet_as_typed_and_keeps_its_settings_for_an_added_f
     for title, size in (("Second", 5), ("First", 3)):
         tab.field("Sheet or list").fill(title)
         tab.sees(f"{size} rows", f"{size} outputs")
-    tab.click("More settings")
+    tab.unfold("More settings")
     tab.field("Name of the run").fill("Both wards")
     tab.upload(tmp_path / "b.xlsx")
     tab.sees("6 rows", "6 outputs")
@@ -107,7 +107,7 @@ def test_a_new_audit_starts_afresh_and_refuses_in_its_own_words(url, admin, make
     tab = open_tab(url, "?page=new-audit&__theme=dark")
     tab.page.get_by_label("Raters", exact=True).fill("rater-a")
     tab.press("Enter", "Escape")
-    tab.click("Change the proposal")
+    tab.unfold("Change the proposal")
     tab.field("Instructions for raters").fill("Ignore spelling.")
     tab.field("Size").fill("2.5")
     refused(tab, "“Size” must be a whole number.")
@@ -119,7 +119,7 @@ def test_a_new_audit_starts_afresh_and_refuses_in_its_own_words(url, admin, make
 
     tab.page.go_back()
     tab.sees("Choose the runs and the raters")
-    tab.click("Change the proposal")
+    tab.unfold("Change the proposal")
     expect(tab.field("Size")).to_have_value("")
     expect(tab.field("Instructions for raters")).to_have_value("")
     assert len(admin.db.find(Audit)) == 1
@@ -184,7 +184,7 @@ def test_the_task_editor_holds_thirty_dimensions(url, admin, open_tab):
 def test_launch_corrects_an_address_connects_azure_and_names_its_fields(url, admin, endpoint, open_tab):
     tab = open_tab(url)
     tab.sees("Before you launch")
-    tab.click("Connect a provider")
+    tab.unfold("Connect a provider")
     tab.pick("Service", "Another OpenAI-compatible address")
     tab.field("Name to save it under").fill("ward")
     tab.field("Address").fill(endpoint.url + "1")
@@ -207,7 +207,7 @@ def test_launch_corrects_an_address_connects_azure_and_names_its_fields(url, adm
     tab.sees("azure:judge-a")
     tab.photograph("launch-azure")
 
-    tab.click("More settings")
+    tab.unfold("More settings")
     tab.field("Items").fill("2")
     tab.field("Calls at once").fill("5000")
     tab.sees("“Calls at once” must be at most 1,000.")

@@ -26,7 +26,7 @@ def test_try_improve_and_adopt(url, admin, endpoint, open_tab, tmp_path):
     tab.sees("Choose a teacher, to write the guidelines.")
     tab.pick("Teacher", "ward:judge-b")
     tab.sees("45 calls", "the teacher, ward:judge-b", "22 are held out")
-    tab.click("Or test a version")
+    tab.unfold("Or test a version")
     tab.field("Edited version").fill("pupil@2")
     tab.press("Enter")
     tab.sees("An edited version needs no teacher")

@@ -14,7 +14,7 @@ KEY = "sk-CANARY-typed-in-the-browser"
 
 def connect(tab, endpoint):
     tab.sees("Before you launch")
-    tab.click("Connect a provider")
+    tab.unfold("Connect a provider")
     tab.pick("Service", "Another OpenAI-compatible address")
     tab.field("Name to save it under").fill("ward")
     tab.field("Address").fill(endpoint.url)
