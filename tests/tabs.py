@@ -99,6 +99,9 @@ class Tab:
         fold = self.page.locator(".gr-accordion", has=self.page.get_by_role("button", name=name)).last
         self.click(name)
         expect(fold.locator("input, textarea").filter(visible=True).first).to_be_visible()
+        self.wait_until_drawn()
+
+    def wait_until_drawn(self):
         for _ in range(2):
             self.page.evaluate("new Promise(requestAnimationFrame)")
 

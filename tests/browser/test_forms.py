@@ -1,5 +1,6 @@
 """The forms, used twice and used wrongly."""
 
+from threading import Event
 from unittest.mock import Mock
 
 from openpyxl import Workbook
@@ -249,3 +250,27 @@ def test_add_judges_lifts_a_spending_cap(url, admin, endpoint, make_run, open_ta
     priced = {judge.name: bool(judge.spec.price) for judge in stored.judges[1:]}
     assert priced == {"strict@1": True, "ward:judge-a": False}
     assert [judge.name for judge in runs.settings(admin, other).panel[1:]] == list(priced)
+
+
+def test_a_late_preview_leaves_the_buttons_answer(url, admin, endpoint, make_run, open_tab, monkeypatch):
+    providers.add(admin, "ward", endpoint.url)
+    tab = open_tab(url, f"?page=add-judges&id={make_run()}&judge=ward:judge-c")
+    tab.unfold("Prices and")
+    tab.field("Spending cap for each run").fill("1.5")
+    tab.sees("5 calls")
+    may_go_on, preview_judges = Event(), runs.preview_judges
+    monkeypatch.setattr(runs, "preview_judges", lambda *given: may_go_on.wait() and preview_judges(*given))
+
+    for _ in range(2):
+        may_go_on.clear()
+        tab.field("Prices").focus()  # Leaving it asks for a preview.
+        with tab.page.expect_response(lambda reply: "go without the cap" in reply.text()):
+            press(tab, "Add the judges")
+        refused(tab, "go without the cap")
+        with tab.page.expect_response(lambda reply: "5 calls" in reply.text()):
+            may_go_on.set()
+        tab.wait_until_drawn()
+        refused(tab, "go without the cap")
+
+    tab.field("Spending cap for each run").fill("")
+    tab.sees("5 calls")

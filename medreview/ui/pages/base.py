@@ -42,6 +42,8 @@ _SETTLE = """() => new Promise((goOn) => {
   clearTimeout(timers[name]);
   timers[name] = setTimeout(goOn);
 })"""
+# Tells `notice.js` that a note answers a button. The id makes the same words, said again, a new note.
+_ANSWER_MARK = '<span hidden data-answer="%s"></span>'
 
 
 @dataclass(frozen=True)
@@ -171,16 +173,19 @@ class FormPage:
         a `key`, so that a click that was sent just before the next rendering still finds its handler.
         """
         notice = notice or self.notice
+        is_button = isinstance(getattr(events[0], "__self__", None), gr.Button)
 
         def respond(values: dict[Any, Any], request: gr.Request) -> Updates:
             def handle() -> Updates:
                 submission = Submission(admin_of(request), dict(request.query_params), values)
                 return {notice: ""} | handler(submission)
 
-            return self.answer(handle, notice)
+            updates = self.answer(handle, notice)
+            if is_button:
+                updates[notice] = _ANSWER_MARK % uuid4() + updates[notice]
+            return updates
 
         # A button ignores clicks while it is at work. For anything else, the last change counts.
-        is_button = isinstance(getattr(events[0], "__self__", None), gr.Button)
         options = event_options([notice, *changes]) | {
             "fn": respond,
             "key": key,

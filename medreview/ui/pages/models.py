@@ -55,7 +55,7 @@ def price_box() -> gr.Textbox:
 
 
 def read_cap(form: Submission, box: gr.Textbox) -> float | None:
-    """A form's preview reads it too. Else one that came late would take the place of the button's refusal."""
+    """A form's preview reads it too, so that a bad cap is refused as it is typed."""
     cap: float | None = form.number(box)
     if cap is not None and cap <= 0:
         raise MedreviewError(f"“{box.label}” must be more than 0. Clear it to go without a cap.")

@@ -20,7 +20,7 @@ class RatedScopeForm(FormPage):
     """For the run or audit in the address's `id`. Without one, it asks for one."""
 
     lead: ClassVar[str]
-    # Shown until there is a forecast. An empty preview that came late would wipe the button's refusal away.
+    # Shown until there is a forecast.
     what_to_choose: ClassVar[str]
     models: ModelPicker
 
