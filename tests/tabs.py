@@ -113,10 +113,16 @@ class Tab:
         )
 
     def pick(self, label, *options):
-        """In one of Gradio's lists."""
+        """In one of Gradio's lists.
+
+        Its options may move as a provider's models arrive. A `click` finds one and presses it in two steps,
+        and so could press another.
+        """
         for option in options:
             self.page.get_by_label(label, exact=True).filter(visible=True).click()
-            self.page.get_by_role("option", name=option, exact=True).click()
+            entry = self.page.get_by_role("option", name=option, exact=True)
+            entry.hover()
+            entry.dispatch_event("mousedown")
             self.page.evaluate("document.activeElement.blur()")
             expect(self.page.locator("li[role=option]")).to_have_count(0)
 
