@@ -252,25 +252,44 @@ def test_add_judges_lifts_a_spending_cap(url, admin, endpoint, make_run, open_ta
     assert [judge.name for judge in runs.settings(admin, other).panel[1:]] == list(priced)
 
 
-def test_a_late_preview_leaves_the_buttons_answer(url, admin, endpoint, make_run, open_tab, monkeypatch):
+def hold_back(monkeypatch, operation):
+    """From now on, this operation on runs waits while the returned event is clear."""
+    may_go_on, real = Event(), getattr(runs, operation)
+    monkeypatch.setattr(runs, operation, lambda *given: may_go_on.wait(60) and real(*given))
+    return may_go_on
+
+
+def test_a_buttons_answer_outlasts_an_older_preview_but_not_a_newer(
+    url, admin, endpoint, make_run, open_tab, monkeypatch
+):
     providers.add(admin, "ward", endpoint.url)
     tab = open_tab(url, f"?page=add-judges&id={make_run()}&judge=ward:judge-c")
-    tab.unfold("Prices and")
-    tab.field("Spending cap for each run").fill("1.5")
-    tab.sees("5 calls")
-    may_go_on, preview_judges = Event(), runs.preview_judges
-    monkeypatch.setattr(runs, "preview_judges", lambda *given: may_go_on.wait() and preview_judges(*given))
+    cap = tab.field("Spending cap for each run")
 
+    def reply_with(text):
+        return tab.page.expect_response(lambda reply: reply.request.method == "POST" and text in reply.text())
+
+    tab.sees("5 calls")
+    tab.unfold("Prices and")
+    with reply_with("5 calls"):
+        cap.fill("1.5")
+    preview = hold_back(monkeypatch, "preview_judges")
     for _ in range(2):
-        may_go_on.clear()
         tab.field("Prices").focus()  # Leaving it asks for a preview.
-        with tab.page.expect_response(lambda reply: "go without the cap" in reply.text()):
+        with reply_with("go without the cap"):
             press(tab, "Add the judges")
-        refused(tab, "go without the cap")
-        with tab.page.expect_response(lambda reply: "5 calls" in reply.text()):
-            may_go_on.set()
+        tab.wait_until_drawn()
+        with reply_with("5 calls"):
+            preview.set()
+        preview.clear()
         tab.wait_until_drawn()
         refused(tab, "go without the cap")
 
-    tab.field("Spending cap for each run").fill("")
+    answer = hold_back(monkeypatch, "add_judges")
+    with tab.page.expect_request(lambda request: request.method == "POST"):
+        press(tab, "Add the judges")
+    cap.fill("")
+    with reply_with("go without the cap"):
+        answer.set()
+    preview.set()
     tab.sees("5 calls")

@@ -43,7 +43,7 @@ _SETTLE = """() => new Promise((goOn) => {
   timers[name] = setTimeout(goOn);
 })"""
 # Tells `notice.js` that a note answers a button. The id makes the same words, said again, a new note.
-_ANSWER_MARK = '<span hidden data-answer="%s"></span>'
+_ANSWER_MARK = '<span hidden data-answer="{}"></span>'
 
 
 @dataclass(frozen=True)
@@ -171,6 +171,7 @@ class FormPage:
 
         It can read every field that `lay_out` made, and those in `also_reads`. Within a `gr.render`, give it
         a `key`, so that a click that was sent just before the next rendering still finds its handler.
+        What a button's handler gives `notice` must be markup, not a `gr.update`.
         """
         notice = notice or self.notice
         is_button = isinstance(getattr(events[0], "__self__", None), gr.Button)
@@ -182,7 +183,7 @@ class FormPage:
 
             updates = self.answer(handle, notice)
             if is_button:
-                updates[notice] = _ANSWER_MARK % uuid4() + updates[notice]
+                updates[notice] = _ANSWER_MARK.format(uuid4()) + updates[notice]
             return updates
 
         # A button ignores clicks while it is at work. For anything else, the last change counts.
