@@ -95,9 +95,12 @@ class Tab:
         controls.filter(has_text=re.compile(re.escape(name))).first.click()
 
     def unfold(self, name):
+        self.click(name)
+        self.wait_until_open(name)
+
+    def wait_until_open(self, name):
         """One of Gradio's folds. A frame after its fields first show, it undoes what was typed into them."""
         fold = self.page.locator(".gr-accordion", has=self.page.get_by_role("button", name=name)).last
-        self.click(name)
         expect(fold.locator("input, textarea").filter(visible=True).first).to_be_visible()
         self.wait_until_drawn()
 
@@ -116,7 +119,7 @@ class Tab:
         """In one of Gradio's lists.
 
         Its options may move as a provider's models arrive. A `click` finds one and presses it in two steps,
-        and so could press another.
+        and so could press another. So `hover` checks that it can be reached, and one event picks it.
         """
         for option in options:
             self.page.get_by_label(label, exact=True).filter(visible=True).click()

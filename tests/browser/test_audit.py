@@ -39,7 +39,7 @@ def test_two_browsers_complete_an_overlapping_audit_by_keyboard(
     lead.sees("Choose the runs and the raters")
     lead.pick("Raters", "rater-a", "rater-b")
     lead.sees("Out of reach at this size")
-    lead.click("Change the proposal")
+    lead.unfold("Change the proposal")
     lead.field("Per cent rated again").fill("100")
     lead.field("Instructions for raters").fill("Ignore spelling.")
     lead.sees("That is 8 ratings")
@@ -142,7 +142,7 @@ def test_touch_on_a_tablet(url, admin, team, make_run, open_tab):
     audits.create(admin, Setup(runs=[make_run(model="baseline:sample")], raters=["rater-a"], size=1))
     tab = open_tab(url, viewport={"width": 768, "height": 1024}, has_touch=True, is_mobile=True)
     tab.photograph("sign-in-tablet")
-    tab.sign_in("rater-a", "not the password").sees("password")
+    tab.sign_in("rater-a", "not the password").sees("The name or the password is wrong")
     tab.sign_in("Rater-A")
     for scale, point in enumerate((2, 4, 5)):
         tab.page.locator("fieldset").nth(scale).locator(".point").nth(point - 1).tap()

@@ -94,12 +94,14 @@ def test_a_run_outlives_its_tab_and_can_be_stopped_resumed_and_judged_again(url,
     connect(tab, endpoint)
     tab.pick("Models", "ward:writer")
     tab.pick("Judges", "ward:judge-b")
+    expect(tab.page.locator(".beside li")).to_contain_text("ward:judge-b")
     tab.page.get_by_role("button", name="Launch").click()
     expect(tab.page.get_by_role("alert")).to_contain_text("judge-b")
     assert results.all_runs(admin) == []
 
     tab.page.locator(".token", has_text="ward:judge-b").locator(".token-remove").click()
     tab.pick("Judges", "ward:judge-a")
+    expect(tab.page.locator(".beside li")).to_contain_text("ward:judge-a")
     tab.page.get_by_role("button", name="Launch").click()
     tab.sees("The run goes on if you close this tab", "of 60")
     tab.photograph("run-live")

@@ -87,6 +87,7 @@ def test_exports_of_rating_tools_come_in_one_after_another(url, admin, open_tab,
     tab = open_tab(url, "?page=import")
     upload("survey.csv", tools.qualtrics())
     tab.sees("R1 already gave 'c1' 5", "see “Of two scores by one rater")
+    tab.wait_until_open("Tidy the table")
     tab.field("Rows to keep").fill("Status=0")
     tab.sees("4 outputs", "Left out as asked: 1 row", "StartDate, Finished, ResponseId")
     tab.photograph("import-survey")
