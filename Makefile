@@ -16,7 +16,7 @@ install: .venv/.app $(EXTRAS:%=.venv/.extra-%)
 # The tests start many processes, each of which would compile the source again if no bytecode were kept.
 test: export PYTHONDONTWRITEBYTECODE =
 test: install .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 4 --dist worksteal --ignore tests/speed --ignore tests/installed $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist worksteal --ignore tests/speed --ignore tests/installed $(ARGS)
 
 # Builds clean environments, so it needs a package index.
 test-installed: install .venv/.dev
