@@ -51,7 +51,8 @@ class App:
 
 class Visitor(httpx.Client):
     def __init__(self, url, name=None, password=PASSWORD):
-        super().__init__(base_url=url, timeout=60, trust_env=False)
+        # The app speaks plain HTTP, so there is no need to load the certificates.
+        super().__init__(base_url=url, timeout=60, trust_env=False, verify=False)
         self.name = name
         if name:
             assert self.post("sign-in", data={"name": name, "password": password}).status_code == 303

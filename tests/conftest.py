@@ -130,12 +130,16 @@ def empty_database(tmp_path_factory):
 
 
 @pytest.fixture
-def workspace(home, empty_database):
-    settings = read_settings()
+def used_home(home, empty_database):
+    """For a test that is not about the first start."""
     if not home.exists():
         home.mkdir(mode=0o700)
-        shutil.copy(empty_database, settings.database)
-    with open_workspace(settings) as opened:
+        shutil.copy(empty_database, read_settings().database)
+
+
+@pytest.fixture
+def workspace(used_home):
+    with open_workspace(read_settings()) as opened:
         yield opened
         # Nobody reads this file again, so its log need not be moved into it. Some tests leave it closed.
         with suppress(duckdb.Error):

@@ -127,7 +127,7 @@ def summaries(
     figures = _recent.of(
         [(revision, tuple(disputed[revision.run]), with_dimensions) for revision in revisions_of(db, runs)]
     )
-    tallies, ratings = score_queries.tallies_of(db, run_ids), rating_queries.rated_counts(db)
+    tallies, ratings = score_queries.tallies_of(db, *run_ids), rating_queries.rated_counts(db)
     return [
         _summary(run, of_run, tallies[run.id], ratings.get(run.id, 0), quote_errors)
         for run, of_run in zip(runs, figures, strict=True)

@@ -9,7 +9,8 @@ import io
 import os
 import sys
 from collections.abc import Callable
-from typing import Annotated, TextIO
+from functools import cache
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -76,9 +77,15 @@ def start(
         raise typer.BadParameter("give it after `serve`, or with no command.", param_hint="--host or --port")
 
 
+@cache
+def _parser() -> Callable[..., Any]:
+    """Calling `app` itself would read every command's signature again."""
+    return typer.main.get_command(app)
+
+
 def execute(arguments: list[str]) -> int:
     try:
-        return int(app(arguments, prog_name="medreview", standalone_mode=False) or 0)
+        return int(_parser()(arguments, prog_name="medreview", standalone_mode=False) or 0)
     except typer.Abort:
         return 1
     except BrokenPipeError:  # As when the output goes to `head`.

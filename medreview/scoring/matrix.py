@@ -101,7 +101,7 @@ class Revision(NamedTuple):
 
 
 def revisions_of(db: Database, runs: list[Run]) -> list[Revision]:
-    checksums = score_queries.checksums(db, [run.id for run in runs])
+    checksums = score_queries.checksums(db, *(run.id for run in runs))
     return [
         Revision(db, run.id, repr((db.position.identity, db.position.epoch, run, checksums[run.id])))
         for run in runs

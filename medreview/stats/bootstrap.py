@@ -27,6 +27,7 @@ Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 NO_VARIATION = "undefined: no variation"
 _ENDS = np.array([ALPHA / 2, 1 - ALPHA / 2])
 _FEW_UNITS = 250
+_BLOCKS = 50
 
 
 @dataclass(frozen=True)
@@ -123,8 +124,11 @@ class Bootstrap:
 def _times_drawn(units: int) -> FloatArray:
     """How often each unit (columns) is in the data and in each resample (rows)."""
     random, counts = np.random.default_rng(SEED), np.ones((1 + RESAMPLES, units), np.int16)
-    for resample in counts[1:]:
-        resample[:] = np.bincount(random.integers(units, size=units), minlength=units)
+    # A few large blocks are quicker than one resample at a time, and take less memory than all at once.
+    for block in np.array_split(counts[1:], _BLOCKS):
+        # Each resample numbers its units on from the one before, so that one count serves the block.
+        drawn = random.integers(units, size=block.shape) + units * np.arange(len(block))[:, np.newaxis]
+        block[:] = np.bincount(drawn.ravel(), minlength=block.size).reshape(block.shape)
     # Stored column by column, or each sparse product would first copy it.
     times = counts.astype(float, order="F")
     times.flags.writeable = False

@@ -37,9 +37,14 @@ def find_runs(db: Database, **where: Any) -> list[Run]:
     return [Run(**dict(row), judges=judges[row.id], job=jobs.get(row.id)) for row in rows]
 
 
+@kept_until_changed(RunRow, Job, RunJudge, most=32)
+def _with_ids(db: Database, *ids: str) -> list[Run]:
+    return find_runs(db, id=list(ids))
+
+
 def get_run(db: Database, reference: str) -> Run:
     """By id, or by name where only one run has it."""
-    matches = find_runs(db, id=reference) or [run for run in find_runs(db) if run.title == reference]
+    matches = _with_ids(db, reference) or [run for run in find_runs(db) if run.title == reference]
     if not matches:
         # A script may leave the test out of a default name: "X on med_halt".
         matches = [
@@ -58,7 +63,7 @@ def get_run(db: Database, reference: str) -> Run:
 
 def get_runs(db: Database, references: list[str]) -> list[Run]:
     """As `get_run` for each, but those that are given by id are read together."""
-    by_id = {run.id: run for run in find_runs(db, id=references)} if references else {}
+    by_id = {run.id: run for run in _with_ids(db, *references)} if references else {}
     return [by_id.get(reference) or get_run(db, reference) for reference in references]
 
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from medreview.records import Rubric, Run
+from medreview.records import Judgment, Output, Rubric, Run, RunJudge
+from medreview.store.caching import kept_until_changed
 from medreview.store.database import Database
 from medreview.store.files import Connection
 
@@ -45,10 +46,11 @@ class ScoreColumns(NamedTuple):
 
 
 def tallies(db: Database, run_id: str) -> list[Tally]:
-    return tallies_of(db, [run_id])[run_id]
+    return tallies_of(db, run_id)[run_id]
 
 
-def tallies_of(db: Database, run_ids: list[str]) -> dict[str, list[Tally]]:
+@kept_until_changed(Output, Judgment, RunJudge, most=32)
+def tallies_of(db: Database, *run_ids: str) -> dict[str, list[Tally]]:
     totals = """status, count(*), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0),
                 count(*) FILTER (input_tokens IS NULL AND status != 'failed'), min(error), sum(cost),
                 coalesce(sum(input_tokens) FILTER (cost IS NULL), 0),
@@ -60,7 +62,7 @@ def tallies_of(db: Database, run_ids: list[str]) -> dict[str, list[Tally]]:
               FROM (SELECT run, judge, {totals} FROM judgments WHERE {_OF_RUNS} GROUP BY run, judge, status) t
               JOIN run_judges USING (run) WHERE id = judge ORDER BY 2, 3"""
     by_run: dict[str, list[Tally]] = {run_id: [] for run_id in run_ids}
-    for run_id, *row in db.rows(sql, run_ids):
+    for run_id, *row in db.rows(sql, list(run_ids)):
         by_run[run_id].append(Tally(*row))
     return by_run
 
@@ -77,7 +79,8 @@ def never_asked(db: Database, run_id: str, judge: str) -> int:
     return int(db.rows(sql, run_id, judge)[0][0])
 
 
-def checksums(db: Database, run_ids: list[str]) -> dict[str, list[int]]:
+@kept_until_changed(Output, Judgment, most=32)
+def checksums(db: Database, *run_ids: str) -> dict[str, list[int]]:
     """A run's change whenever one of its calls is added, retried or read again.
 
     Each row is hashed twice. With one round, the same change in two rows can cancel out.
@@ -88,7 +91,7 @@ def checksums(db: Database, run_ids: list[str]) -> dict[str, list[int]]:
               SELECT run, count(*), sum(hash(hash(output, judge, scores)))
               FROM judgments WHERE {_OF_RUNS} GROUP BY run ORDER BY ALL"""
     by_run: dict[str, list[int]] = {run_id: [] for run_id in run_ids}
-    for run_id, *sums in db.rows(sql, run_ids):
+    for run_id, *sums in db.rows(sql, list(run_ids)):
         by_run[run_id] += sums
     return by_run
 

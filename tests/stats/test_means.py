@@ -7,13 +7,22 @@ import statsmodels.api as sm
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
-from medreview.stats.bootstrap import Bootstrap
+from medreview.stats.bootstrap import SEED, Bootstrap
 from medreview.stats.means import balanced_mean, clustered_means
 
 
 def mean(values, groups=None, **options):
     groups = np.arange(len(values)) if groups is None else groups
     return clustered_means({"x": np.asarray(values, float)}, groups, **options)["x"]
+
+
+@pytest.mark.parametrize("dialogues", [1, 2, 7, 251])
+def test_the_resamples_are_the_seeds_draws_in_turn(dialogues):
+    """Published intervals rest on these very draws."""
+    random = np.random.default_rng(SEED)
+    draws = [np.arange(dialogues), *(random.integers(dialogues, size=dialogues) for _ in range(2000))]
+    wanted = [np.bincount(drawn, minlength=dialogues) for drawn in draws]
+    assert np.array_equal(Bootstrap(np.arange(dialogues)).times_drawn, wanted)
 
 
 def test_interval_agrees_with_scipys_bootstrap():

@@ -165,7 +165,7 @@ def test_empty_conversations_are_skipped_and_listed(cli, write_csv):
         (None, ("-n", 0), "1 or more"),
     ],
 )
-def test_bad_input_leaves_no_run(hub, cli, tmp_path, content, flags, words):
+def test_bad_input_leaves_no_run(hub, cli, used_home, tmp_path, content, flags, words):
     if content is not None:
         (tmp_path / "data.json").write_text(content)
         flags = ("--data", tmp_path / "data.json")

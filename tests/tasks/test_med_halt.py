@@ -184,7 +184,7 @@ def test_few_shot_examples_do_not_teach_the_trick():
         ("always-none", "reasoning_nota", "accuracy", 1),
     ],
 )
-def test_controls_bring_a_trivial_strategy_down_to_half(cli, model, kind, gamed, score):
+def test_controls_bring_a_trivial_strategy_down_to_half(cli, used_home, model, kind, gamed, score):
     command = ("run", "med_halt", "-m", f"baseline:{model}", "--data", "sample", "-n", -1, "--json")
     plain = cli(*command, "--question-type", kind).json
     assert values(plain)[gamed] == values(plain)["trivial_score"] == pytest.approx(score)
@@ -404,7 +404,7 @@ NOTA = ("--question-type", "reasoning_nota")
         (("--data", DATA / "med_halt_nota_sample.csv"), "no column named student_index"),
     ],
 )
-def test_bad_input_is_refused_before_any_call(cli, endpoint, flags, words):
+def test_bad_input_is_refused_before_any_call(cli, used_home, endpoint, flags, words):
     data = () if "--data" in flags else ("--data", "sample")
     assert words in cli("run", "med_halt", "-m", "writer", "-b", endpoint.url, *data, *flags).refusal
     assert endpoint.seen == []

@@ -18,7 +18,7 @@ NOTES = [{"id": "007", "note": "Hb <LLN {summary} {{x}}", "summary": "Anaemia"}]
 
 
 @pytest.fixture
-def run(cli, endpoint, tmp_path, write_csv):
+def run(cli, used_home, endpoint, tmp_path, write_csv):
     """Run a task file with this content, beside a table of one note."""
     write_csv(NOTES)
 

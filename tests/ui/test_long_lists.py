@@ -94,13 +94,14 @@ def test_a_list_makes_no_query_for_each_row(admin, page, monkeypatch):
     queries, rows = [], Database.rows
     monkeypatch.setattr(Database, "rows", lambda *arguments: queries.append(1) or rows(*arguments))
     counts = []
-    for _ in range(2):
-        for _ in range(2):
+    # The first view is not compared: all of its rows are new, so more of its queries are the same one.
+    for added in (1, 2, 4):
+        for _ in range(added):
             new_audit(admin, stored_run(admin.db, 2))
         queries.clear()
         VIEWS[page](admin, {})
         counts.append(len(queries))
-    assert 0 < counts[1] <= counts[0]
+    assert 0 < counts[2] <= counts[1]
 
 
 @pytest.mark.parametrize("closed", [False, True])

@@ -24,6 +24,8 @@ from medreview.settings import VERSION
 from medreview.store import output_queries, score_queries
 from medreview.store.database import Database
 
+_templates = environment()
+
 
 @dataclass
 class Chapter:
@@ -72,7 +74,7 @@ def render_report(db: Database, scope: str, *, texts: bool, names: bool, guideli
         "flow": appendix.flow(assessed, evidence, summaries),
         "compute": appendix.compute(usage),
     }
-    template = environment().get_template("report.html")
+    template = _templates.get_template("report.html")
     return template.render(context, style=STYLE.read_text("utf-8"), version=VERSION, today=now())
 
 
