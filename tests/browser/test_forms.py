@@ -10,6 +10,7 @@ from medreview.api import files, judges, providers, results, runs, tasks
 from medreview.api.tasks import EXAMPLE, TaskDraft
 from medreview.records import Audit, Job, JudgeFile, Rating
 from medreview.store.changes import update
+from medreview.ui.pages.dimension import DimensionControls
 
 KEY = "sk-typed-in-the-browser"
 
@@ -130,7 +131,9 @@ def test_a_new_audit_starts_afresh_and_refuses_in_its_own_words(url, admin, make
         assert "__theme=dark" in tab.page.url
 
 
-def test_the_task_editor_keeps_its_work_and_renames_and_deletes(url, admin, open_tab):
+def test_the_task_editor_keeps_its_work_and_renames_and_deletes(url, admin, open_tab, monkeypatch):
+    drawn = Mock(wraps=DimensionControls)
+    monkeypatch.setattr("medreview.ui.pages.task.DimensionControls", drawn)
     tab = open_tab(url, "?page=tasks")
     questions = []
     tab.page.on("dialog", lambda dialog: (questions.append(dialog.type), dialog.dismiss()))
@@ -151,6 +154,8 @@ def test_the_task_editor_keeps_its_work_and_renames_and_deletes(url, admin, open
     tab.sees("Before you launch")
     (saved,) = tasks.saved_tasks(admin)
     assert [dimension.name for dimension in saved.dimensions] == ["accuracy", "typed", "padding", "tone"]
+    # Once on opening and once for each change. Drawing the rows again would undo what was typed meanwhile.
+    assert drawn.call_count == 3 + 4 + 5 + 4
 
     tab = open_tab(url, "?page=tasks&from=letters")
     tab.page.on("dialog", lambda dialog: dialog.accept())

@@ -127,7 +127,12 @@ class FormPage:
     # `lay_out` puts this beside the form's button. Refusals appear in it.
     notice: gr.HTML
 
-    def __init__(self, blocks: gr.Blocks) -> None:
+    def __init__(self, blocks: gr.Blocks, states: Sequence[gr.State] = ()) -> None:
+        """Make any `states` beforehand, not in `lay_out`.
+
+        Within the hidden form, a state announces its filling twice. A `gr.render` that follows it would
+        draw again, and undo what has been typed since the first time.
+        """
         # The component that gives each field of a record, or each flag, for a refusal to name.
         self.named: dict[str, Any] = {}
         self.header = gr.HTML(**_FRAME, js_on_load=FORM_SCRIPT, page_title=self.title)
@@ -136,7 +141,7 @@ class FormPage:
             self.lay_out()
         components = _within(self.body)
         self._fields = {c for c in components if isinstance(c, gr.components.FormComponent | gr.File)}
-        outputs = [self.header, self.top, self.body, *filterfalse(_only_arranges, components)]
+        outputs = [self.header, self.top, self.body, *states, *filterfalse(_only_arranges, components)]
         # The event that follows the filling, for handlers that need the form's values or are slow.
         self.filled = blocks.load(self._load, show_progress="hidden", **event_options(outputs)).then
         self.connect()

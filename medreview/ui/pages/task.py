@@ -40,12 +40,15 @@ class TaskForm(FormPage):
     title = "Tasks"
     heading_script = TASKS_SCRIPT
 
+    def __init__(self, blocks: gr.Blocks) -> None:
+        self.rows = gr.State([])
+        super().__init__(blocks, states=[self.rows])
+
     def lay_out(self) -> None:
         self.name = gr.Textbox(label="Name of the task")
         with gr.Column() as self.own_data:
             self._lay_out_data()
         self.guidance = gr.Textbox(label="Guidance for judges and clinicians", lines=2)
-        self.rows = gr.State([])
         gr.render(self.rows, [self.rows.change], queue=False, show_progress="hidden")(self._render_dimensions)
         self.rows_notice = html()
         self.add_button = gr.Button("Add a dimension")
