@@ -21,7 +21,6 @@ from medreview.jobs.plan import Launch
 from medreview.models.providers import ModelChoice
 from medreview.store.database import Database
 from medreview.tasks.base import TaskChoice
-from medreview.ui import blocks
 from tests.app import App, serving
 from tests.endpoint import Endpoint
 from tests.tabs import QUICK_CLONE, Tab, chromium
@@ -187,6 +186,9 @@ def uploads(tmp_path_factory):
 @pytest.fixture(scope="session")
 def gradio_pages(uploads):
     """Built once, since that takes seconds and they hold no data. Each component notes the upload folder."""
+    # Gradio takes seconds to import, and the process that starts the workers reads this file too.
+    from medreview.ui import blocks
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GRADIO_TEMP_DIR", str(uploads))
         return blocks.build()
@@ -199,7 +201,7 @@ def url(workspace, gradio_pages, uploads, monkeypatch):
     monkeypatch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
     # Mounting leaves a root path on the pages, and their queue belongs to the last server's event loop.
     monkeypatch.setattr(gradio_pages, "root_path", "")
-    monkeypatch.setattr(blocks, "build", gradio_pages.queue)
+    monkeypatch.setattr("medreview.ui.blocks.build", gradio_pages.queue)
     with serving(workspace, uploads) as address:
         yield address
     shutil.rmtree(uploads)
