@@ -125,7 +125,7 @@ def summaries(
     run_ids = [run.id for run in runs]
     disputed = rating_queries.disputed_items(db, run_ids)
     figures = _recent.of(
-        [(revision, tuple(disputed[revision.run]), with_dimensions) for revision in revisions_of(db, runs)]
+        [(revision, tuple(disputed[revision.run.id]), with_dimensions) for revision in revisions_of(db, runs)]
     )
     tallies, ratings = score_queries.tallies_of(db, *run_ids), rating_queries.rated_counts(db)
     return [

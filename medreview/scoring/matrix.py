@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from medreview.records import Rubric, Run
 from medreview.stats.arrays import FloatArray, IntArray, mean_present
-from medreview.store import run_queries, score_queries
+from medreview.store import score_queries
 from medreview.store.caching import Recent
 from medreview.store.database import Database
 from medreview.tasks.catalogue import grader_of
@@ -92,18 +92,20 @@ def codes(labels: Iterable[str]) -> IntArray:
     return np.array([seen.setdefault(label, len(seen)) for label in labels], dtype=np.int64)
 
 
-class Revision(NamedTuple):
+@dataclass(frozen=True)
+class Revision:
     """One run as it stands. It differs whenever the run or any of its scores does."""
 
     db: Database
-    run: str
     content: str
+    # The matrix is made from this very record. Read again, the run could differ from `content`.
+    run: Run = field(compare=False)
 
 
 def revisions_of(db: Database, runs: list[Run]) -> list[Revision]:
     checksums = score_queries.checksums(db, *(run.id for run in runs))
     return [
-        Revision(db, run.id, repr((db.position.identity, db.position.epoch, run, checksums[run.id])))
+        Revision(db, repr((db.position.identity, db.position.epoch, run, checksums[run.id])), run)
         for run in runs
     ]
 
@@ -120,14 +122,14 @@ def _read(revisions: list[Revision]) -> list[ScoreMatrix]:
     db = revisions[0].db
     # Runs can be read together where they need the same columns.
     alike = defaultdict(list)
-    for run in run_queries.get_runs(db, list({revision.run for revision in revisions})):
+    for run in {revision.run.id: revision.run for revision in revisions}.values():
         facts = tuple(task.breakdowns) if (task := grader_of(run.task)) else ()
         alike[facts, tuple(dimension.name for dimension in run.task.rubric.dimensions)].append(run)
     matrices = {}
     for (facts, _), runs in alike.items():
         for run, columns in zip(runs, score_queries.score_columns(db, runs, list(facts)), strict=True):
             matrices[run.id] = _matrix(run, columns)
-    return [matrices[revision.run] for revision in revisions]
+    return [matrices[revision.run.id] for revision in revisions]
 
 
 _recent = Recent(_read, most=20)

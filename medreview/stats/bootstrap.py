@@ -126,7 +126,7 @@ def _times_drawn(units: int) -> FloatArray:
     random, counts = np.random.default_rng(SEED), np.ones((1 + RESAMPLES, units), np.int16)
     # A few large blocks are quicker than one resample at a time, and take less memory than all at once.
     for block in np.array_split(counts[1:], _BLOCKS):
-        # Each resample numbers its units on from the one before, so that one count serves the block.
+        # Each row is offset by `units` from the last, so that one `bincount` counts all rows.
         drawn = random.integers(units, size=block.shape) + units * np.arange(len(block))[:, np.newaxis]
         block[:] = np.bincount(drawn.ravel(), minlength=block.size).reshape(block.shape)
     # Stored column by column, or each sparse product would first copy it.

@@ -15,7 +15,11 @@ Query = Callable[Concatenate[Database, P], T]
 
 
 def kept_until_changed(*kinds: type[Record], most: int = 128) -> Callable[[Query[P, T]], Query[P, T]]:
-    """Name every kind of record that the query reads. Its callers share the result, and must not alter it."""
+    """Name every kind of record that the query reads. Its callers share the result, and must not alter it.
+
+    Until a write returns, other threads may get the result from before it. So a cache that is keyed by
+    content must be filled from that content, not from a kept query.
+    """
 
     def decorate(query: Query[P, T]) -> Query[P, T]:
         @lru_cache(maxsize=most)

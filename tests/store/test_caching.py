@@ -1,5 +1,8 @@
 """What is kept of a query's result follows every write that could change it."""
 
+import pytest
+
+from medreview.analysis.summary import summarise
 from medreview.records import Job, Judgment, Output, RunJudge, RunRow
 from medreview.store.changes import delete, update
 from medreview.store.run_queries import get_run, get_runs
@@ -48,3 +51,15 @@ def test_checksums_follow_outputs_and_judgments(workspace):
         before = checksums(db, run)
         db.write(change)
         assert checksums(db, run) != before
+
+
+def test_a_reward_follows_the_run_that_was_read_though_a_write_comes_between(workspace):
+    """Else the reward of one panel would be kept as that of the other."""
+    db = workspace.db
+    run = stored_run(db, 2, {"harsh": [1, 1], "mild": [5, 5]})
+    with_both = get_run(db, run)
+    db.write(update(RunJudge, {"name": "harsh"}, on_panel=False))
+    assert summarise(db, with_both).metrics["reward"].value == pytest.approx(0.6)
+    assert summarise(db, get_run(db, run)).metrics["reward"].value == 1
+    db.write(update(RunJudge, {"name": "harsh"}, on_panel=True))
+    assert summarise(db, get_run(db, run)).metrics["reward"].value == pytest.approx(0.6)

@@ -94,7 +94,7 @@ def test_a_list_makes_no_query_for_each_row(admin, page, monkeypatch):
     queries, rows = [], Database.rows
     monkeypatch.setattr(Database, "rows", lambda *arguments: queries.append(1) or rows(*arguments))
     counts = []
-    # The first view is not compared: all of its rows are new, so more of its queries are the same one.
+    # The first view is not compared: all of its rows are new, so it may find more of its queries kept.
     for added in (1, 2, 4):
         for _ in range(added):
             new_audit(admin, stored_run(admin.db, 2))

@@ -130,8 +130,8 @@ class FormPage:
     def __init__(self, blocks: gr.Blocks, states: Sequence[gr.State] = ()) -> None:
         """Make any `states` beforehand, not in `lay_out`.
 
-        Within the hidden form, a state announces its filling twice. A `gr.render` that follows it would
-        draw again, and undo what has been typed since the first time.
+        Within the hidden form, a state fires `change` twice when the page loads. A `gr.render` that follows
+        it would draw again, and undo what has been typed since the first time.
         """
         # The component that gives each field of a record, or each flag, for a refusal to name.
         self.named: dict[str, Any] = {}
