@@ -21,6 +21,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
+from scipy.cluster.hierarchy import DisjointSet
+
 from medreview.records import Run, output_id
 from medreview.store import run_queries
 from medreview.store.database import Database
@@ -97,9 +99,6 @@ class Dialogues:
     """The dialogues of several runs. Two that have an item in common are one, whatever their names."""
 
     def __init__(self) -> None:
-        # This brings in scipy's geometry and linear algebra, which most commands need not wait for.
-        from scipy.cluster.hierarchy import DisjointSet
-
         self._sets = DisjointSet()
 
     def add(self, run: Run, items: Sequence[ItemNames]) -> None:
