@@ -1,5 +1,6 @@
 """The forms, used twice and used wrongly."""
 
+import asyncio
 from threading import Event
 from unittest.mock import Mock
 
@@ -132,8 +133,14 @@ def test_a_new_audit_starts_afresh_and_refuses_in_its_own_words(url, admin, make
 
 
 def test_the_task_editor_keeps_its_work_and_renames_and_deletes(url, admin, open_tab, monkeypatch):
-    drawn = Mock(wraps=DimensionControls)
-    monkeypatch.setattr("medreview.ui.pages.task.DimensionControls", drawn)
+    drawn = []
+
+    def draw(number, row):
+        asyncio.get_running_loop()  # Fails in a thread, where the page's other events can break a drawing.
+        drawn.append(number)
+        return DimensionControls(number, row)
+
+    monkeypatch.setattr("medreview.ui.pages.task.DimensionControls", draw)
     tab = open_tab(url, "?page=tasks")
     questions = []
     tab.page.on("dialog", lambda dialog: (questions.append(dialog.type), dialog.dismiss()))
@@ -155,7 +162,7 @@ def test_the_task_editor_keeps_its_work_and_renames_and_deletes(url, admin, open
     (saved,) = tasks.saved_tasks(admin)
     assert [dimension.name for dimension in saved.dimensions] == ["accuracy", "typed", "padding", "tone"]
     # Once on opening and once for each change. Drawing the rows again would undo what was typed meanwhile.
-    assert drawn.call_count == 3 + 4 + 5 + 4
+    assert len(drawn) == 3 + 4 + 5 + 4
 
     tab = open_tab(url, "?page=tasks&from=letters")
     tab.page.on("dialog", lambda dialog: dialog.accept())

@@ -130,7 +130,7 @@ class FormPage:
     def __init__(self, blocks: gr.Blocks, states: Sequence[gr.State] = ()) -> None:
         """Make any `states` beforehand, not in `lay_out`.
 
-        Within the hidden form, a state fires `change` twice when the page loads. A `gr.render` that follows
+        Within the hidden form, a state fires `change` twice when the page loads. A `Drawing` that follows
         it would draw again, and undo what has been typed since the first time.
         """
         # The component that gives each field of a record, or each flag, for a refusal to name.
@@ -174,7 +174,7 @@ class FormPage:
     ) -> None:
         """Run `handler` on these events. It `changes` only these components, and `notice`.
 
-        It can read every field that `lay_out` made, and those in `also_reads`. Within a `gr.render`, give it
+        It can read every field that `lay_out` made, and those in `also_reads`. Within a `Drawing`, give it
         a `key`, so that a click that was sent just before the next rendering still finds its handler.
         What a button's handler gives `notice` must be markup, not a `gr.update`.
         """

@@ -32,6 +32,7 @@ from medreview.ui.pages.base import (
     redirect,
 )
 from medreview.ui.pages.dimension import DimensionControls, DimensionRow
+from medreview.ui.pages.drawing import Drawing
 from medreview.ui.views.base import Query, render, url
 
 
@@ -49,7 +50,7 @@ class TaskForm(FormPage):
         with gr.Column() as self.own_data:
             self._lay_out_data()
         self.guidance = gr.Textbox(label="Guidance for judges and clinicians", lines=2)
-        gr.render(self.rows, [self.rows.change], queue=False, show_progress="hidden")(self._render_dimensions)
+        Drawing(self.rows, self._render_dimensions)
         self.rows_notice = html()
         self.add_button = gr.Button("Add a dimension")
         with gr.Accordion("System prompt and judge prompt", open=False):
