@@ -15,8 +15,10 @@ install: .venv/.app $(EXTRAS:%=.venv/.extra-%)
 
 # The tests start many processes, each of which would compile the source again if no bytecode were kept.
 test: export PYTHONDONTWRITEBYTECODE =
-# They open and close over a thousand databases, which is quicker if glibc keeps freed memory for the next.
-test: export GLIBC_TUNABLES = glibc.malloc.tcache_count=4000:glibc.malloc.trim_threshold=1000000000:glibc.malloc.mmap_threshold=33554432:glibc.malloc.top_pad=16777216:glibc.malloc.hugetlb=1
+# They open and close over a thousand databases. That is quicker with jemalloc, where it is installed,
+# if it takes memory in large pages and keeps what is freed for the next database.
+test: export LD_PRELOAD ?= $(wildcard /usr/lib/$(shell uname -m)-linux-gnu/libjemalloc.so.2)
+test: export MALLOC_CONF ?= thp:always,dirty_decay_ms:-1,narenas:1
 test: install .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist worksteal --ignore tests/speed --ignore tests/installed $(ARGS)
 
