@@ -5,6 +5,11 @@ BYTECODE ?= compile
 PIP_INSTALL = $(BIN)/pip install -q --$(BYTECODE)
 # uv is several times faster; pip is the fallback, since only it reads a site's pip.conf.
 INSTALL = $(BIN)/uv pip install -q --python $(BIN)/python --$(BYTECODE)-bytecode $(1) || $(PIP_INSTALL) $(1)
+# The tests open and close over a thousand databases, which is quicker with jemalloc. It is told to take memory in
+# large pages, and to keep what is freed in one pool for the next database. `make test JEMALLOC=` does without it.
+JEMALLOC ?= $(wildcard /usr/lib/$(shell uname -m)-linux-gnu/libjemalloc.so.2)
+JEMALLOC_OPTIONS = thp:always,dirty_decay_ms:-1,narenas:1
+ALLOCATOR = $(if $(JEMALLOC),LD_PRELOAD=$(JEMALLOC) MALLOC_CONF=$(JEMALLOC_OPTIONS))
 
 .PHONY: run install test test-installed check bench requirements
 
@@ -15,12 +20,8 @@ install: .venv/.app $(EXTRAS:%=.venv/.extra-%)
 
 # The tests start many processes, each of which would compile the source again if no bytecode were kept.
 test: export PYTHONDONTWRITEBYTECODE =
-# They open and close over a thousand databases. That is quicker with jemalloc, where it is installed,
-# if it takes memory in large pages and keeps what is freed for the next database.
-test: export LD_PRELOAD ?= $(wildcard /usr/lib/$(shell uname -m)-linux-gnu/libjemalloc.so.2)
-test: export MALLOC_CONF ?= thp:always,dirty_decay_ms:-1,narenas:1
 test: install .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist worksteal --ignore tests/speed --ignore tests/installed $(ARGS)
+	$(ALLOCATOR) OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist worksteal --ignore tests/speed --ignore tests/installed $(ARGS)
 
 # Builds clean environments, so it needs a package index.
 test-installed: install .venv/.dev

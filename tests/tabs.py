@@ -42,10 +42,12 @@ def chromium():
     quiet += ["--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI"]
     # These pages live for seconds, so optimising their scripts and collecting their garbage does not pay.
     quiet += ["--js-flags=--no-turbofan --min-semi-space-size=64 --semi-space-size=64 --single-threaded-gc"]
+    # Chromium has an allocator of its own, and may crash with the one that `make test` preloads.
+    variables = os.environ | {"LD_PRELOAD": ""}
     with sync_playwright() as playwright:
         path = next(filter(None, map(shutil.which, BROWSERS)), None)
         try:
-            browser = playwright.chromium.launch(executable_path=path, args=quiet)
+            browser = playwright.chromium.launch(executable_path=path, args=quiet, env=variables)
         except Error:
             if os.environ.get("CI"):
                 raise

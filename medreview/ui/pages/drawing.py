@@ -8,10 +8,11 @@ from gradio.renderable import Renderable
 
 
 class Drawing(Renderable):
-    """As `gr.render`, but it draws on the server's event loop, not in a thread.
+    """A `gr.render` that follows `state`, and draws on the server's event loop instead of in a thread.
 
-    Drawing goes through the page's components, and the page's other events add to those on that loop.
-    In a thread, it would fail whenever the two met, and the part would stay empty.
+    Gradio ends a drawing with a pass over the page's dict of components, to which the page's other events add
+    on that loop. In a thread, the pass can fail with "dictionary changed size during iteration".
+    Everyone waits while `draw` runs, so it must not read the database or the network.
     """
 
     def __init__(self, state: gr.State, draw: Callable[..., None]) -> None:
@@ -27,4 +28,5 @@ class Drawing(Renderable):
         )
 
     async def apply(self, *args: Any, **kwargs: Any) -> None:
+        """Gradio runs a coroutine on its loop, and a plain function in a thread."""
         Renderable.apply(self, *args, **kwargs)
