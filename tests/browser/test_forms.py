@@ -179,6 +179,46 @@ def test_the_task_editor_keeps_its_work_and_renames_and_deletes(url, admin, open
     tab.sees("There is no task referrals", "in the bundled")
 
 
+def test_the_task_editor_refuses_a_click_on_dimensions_that_have_changed(url, admin, open_tab):
+    """On a slow line, the server has drawn them anew while the browser still shows the old ones."""
+    tab, held = open_tab(url, "?page=tasks"), []
+    tab.field("Name of the task").fill("letters")
+    expect(dimension(tab, 3)).to_be_visible()
+
+    def hold_drawings(route):
+        reply = route.fetch()
+        if reply.ok and reply.json()["render_config"]:
+            held.append((route, reply))
+            tab.page.evaluate("window.isHeld = true")
+        else:
+            route.fulfill(response=reply)
+
+    def press_too_soon(first, second):
+        press(tab, first)
+        tab.page.wait_for_function("window.isHeld")
+        expect(tab.page.get_by_role("alert")).to_have_count(0)
+        press(tab, second)
+        refused(tab, "still being redrawn")
+        tab.page.evaluate("window.isHeld = false")
+        route, reply = held.pop()
+        route.fulfill(response=reply)
+
+    tab.page.route("**/run/predict", hold_drawings)
+    press_too_soon("Add a dimension", "Add a dimension")
+    expect(dimension(tab, 4)).to_be_visible()
+    press_too_soon("Remove dimension 4", "Remove dimension 4")
+    expect(dimension(tab, 4)).to_have_count(0)
+    press_too_soon("Remove dimension 2", "Save, and go to Launch")
+    expect(dimension(tab, 3)).to_have_count(0)
+    assert tasks.saved_tasks(admin) == []
+    tab.page.unroute_all(behavior="wait")
+    press(tab, "Save, and go to Launch")
+    tab.sees("Before you launch")
+    (saved,) = tasks.saved_tasks(admin)
+    first, _, third = tasks.starting_points(admin)[EXAMPLE.name].dimensions
+    assert [(d.name, d.question) for d in saved.dimensions] == [(d.name, d.question) for d in (first, third)]
+
+
 def test_the_task_editor_holds_thirty_dimensions(url, admin, open_tab):
     example = tasks.starting_points(admin)[EXAMPLE.name].model_dump()
     fields = example | {"name": "long", "dimensions": [{"name": f"point {n}"} for n in range(29)]}

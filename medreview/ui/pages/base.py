@@ -171,15 +171,16 @@ class FormPage:
         notice: gr.HTML | None = None,
         also_reads: Sequence[Any] = (),
         key: str | None = None,
+        follows_button: bool = False,
     ) -> None:
         """Run `handler` on these events. It `changes` only these components, and `notice`.
 
-        It can read every field that `lay_out` made, and those in `also_reads`. Within a `Drawing`, give it
-        a `key`, so that a click that was sent just before the next rendering still finds its handler.
+        It can read every field that `lay_out` made, and those in `also_reads`. Within a `Drawing`, use
+        `DrawnButtons`, which gives it a `key` and says that it `follows_button`.
         What a button's handler gives `notice` must be markup, not a `gr.update`.
         """
         notice = notice or self.notice
-        is_button = isinstance(getattr(events[0], "__self__", None), gr.Button)
+        is_button = follows_button or isinstance(getattr(events[0], "__self__", None), gr.Button)
 
         def respond(values: dict[Any, Any], request: gr.Request) -> Updates:
             def handle() -> Updates:

@@ -1,10 +1,16 @@
 """Parts of a form that are drawn anew whenever a state changes."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gradio as gr
 from gradio.renderable import Renderable
+
+from medreview.errors import MedreviewError
+from medreview.ui.pages.base import FormPage, Handler, Submission, Updates
+
+_PACK = "(...values) => JSON.stringify(Object.fromEntries(%s.map((key, i) => [key, values[i] ?? null])))"
 
 
 class Drawing(Renderable):
@@ -30,3 +36,38 @@ class Drawing(Renderable):
     async def apply(self, *args: Any, **kwargs: Any) -> None:
         """Gradio runs a coroutine on its loop, and a plain function in a thread."""
         Renderable.apply(self, *args, **kwargs)
+
+
+class DrawnButtons:
+    """Binds the buttons that read a drawing's `fields`, each of which has a key.
+
+    A click that is sent while the next drawing is on its way reaches the next drawing's handler. Gradio hands
+    out values by position, so one row would get another's. So the browser first packs them, by key, into one
+    hidden field, and a click that has other keys than its handler is refused.
+    """
+
+    def __init__(self, page: FormPage, state: gr.State, fields: Sequence[Any]) -> None:
+        self._page, self._state = page, state
+        self._fields = {field.key: field for field in fields}
+        self._packed = gr.Textbox(visible=False, key="packed")
+
+    def bind(self, button: gr.Button, handler: Handler, **options: Any) -> None:
+        def unpack(form: Submission) -> Updates:
+            typed = json.loads(form[self._packed])
+            if typed.keys() != self._fields.keys():
+                raise MedreviewError("The form was still being redrawn, so nothing was done. Press again.")
+            values = {self._fields[key]: value for key, value in typed.items()}
+            return handler(Submission(form.caller, form.query, {**form.values, **values}))
+
+        packing = button.click(
+            None,
+            list(self._fields.values()),
+            self._packed,
+            js=_PACK % json.dumps(list(self._fields)),
+            key=f"Pack for {button.value}",
+            api_visibility="private",
+        )
+        reads = [self._state, self._packed]
+        self._page.on(
+            [packing.then], unpack, also_reads=reads, key=str(button.value), follows_button=True, **options
+        )

@@ -21,7 +21,6 @@ from medreview.text import listing
 from medreview.ui.look import TASKS_SCRIPT
 from medreview.ui.pages.base import (
     FormPage,
-    Handler,
     Submission,
     Updates,
     admin_of,
@@ -32,7 +31,7 @@ from medreview.ui.pages.base import (
     redirect,
 )
 from medreview.ui.pages.dimension import DimensionControls, DimensionRow
-from medreview.ui.pages.drawing import Drawing
+from medreview.ui.pages.drawing import Drawing, DrawnButtons
 from medreview.ui.views.base import Query, render, url
 
 
@@ -86,15 +85,15 @@ class TaskForm(FormPage):
         """Gradio lets only handlers that are bound in here read these controls."""
         admin_of(request)
         dimensions = [DimensionControls(number, row) for number, row in enumerate(rows, start=1)]
-        fields = [self.rows, *(field for controls in dimensions for field in controls.fields.values())]
-
-        def bind(button: gr.Button, handler: Handler, *changes: Any, notice: gr.HTML | None = None) -> None:
-            self.on([button.click], handler, changes, notice=notice, also_reads=fields, key=str(button.value))
+        fields = [field for controls in dimensions for field in controls.fields.values()]
+        bind = DrawnButtons(self, self.rows, fields).bind
+        bind_to_rows = partial(bind, changes=[self.rows], notice=self.rows_notice)
 
         for controls in dimensions:
-            remove = partial(self.remove_dimension, dimensions, controls.key)
-            bind(controls.remove, remove, self.rows, notice=self.rows_notice)
-        bind(self.add_button, partial(self.add_dimension, dimensions), self.rows, notice=self.rows_notice)
+            bind_to_rows(controls.remove, partial(self.remove_dimension, dimensions, controls.key))
+        # A second click on the last row's button may come when that row has gone, and must find a handler.
+        bind_to_rows(gr.Button(f"Remove dimension {len(rows) + 1}", visible=False), lambda _: {})
+        bind_to_rows(self.add_button, partial(self.add_dimension, dimensions))
         bind(self.preview_button, partial(self.preview, dimensions))
         bind(self.save_button, partial(self.save, dimensions))
 
