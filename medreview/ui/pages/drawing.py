@@ -55,7 +55,10 @@ class DrawnButtons:
         def unpack(form: Submission) -> Updates:
             typed = json.loads(form[self._packed])
             if typed.keys() != self._fields.keys():
-                raise MedreviewError("The form was still being redrawn, so nothing was done. Press again.")
+                raise MedreviewError(
+                    "The form was still being redrawn, so your last press did nothing. "
+                    "Check the form, and press again if you need to."
+                )
             values = {self._fields[key]: value for key, value in typed.items()}
             return handler(Submission(form.caller, form.query, {**form.values, **values}))
 
