@@ -10,6 +10,9 @@ INSTALL = $(BIN)/uv pip install -q --python $(BIN)/python --$(BYTECODE)-bytecode
 JEMALLOC ?= $(wildcard /usr/lib/$(shell uname -m)-linux-gnu/libjemalloc.so.2)
 JEMALLOC_OPTIONS = thp:always,dirty_decay_ms:-1,narenas:1
 ALLOCATOR = $(if $(JEMALLOC),LD_PRELOAD=$(JEMALLOC) MALLOC_CONF=$(JEMALLOC_OPTIONS))
+# Their files are kept in memory, if that has 4 GB of room and TMPDIR names no other place.
+SHARED_MEMORY = $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 4000000 { print "/dev/shm" }')
+SCRATCH = $(or $(TMPDIR),$(SHARED_MEMORY),/tmp)
 
 .PHONY: run install test test-installed check bench requirements
 
@@ -21,7 +24,7 @@ install: .venv/.app $(EXTRAS:%=.venv/.extra-%)
 # The tests start many processes, each of which would compile the source again if no bytecode were kept.
 test: export PYTHONDONTWRITEBYTECODE =
 test: install .venv/.dev
-	$(ALLOCATOR) OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist worksteal --ignore tests/speed --ignore tests/installed $(ARGS)
+	$(ALLOCATOR) TMPDIR='$(SCRATCH)' OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist worksteal --ignore tests/speed --ignore tests/installed $(ARGS)
 
 # Builds clean environments, so it needs a package index.
 test-installed: install .venv/.dev

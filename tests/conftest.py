@@ -201,7 +201,10 @@ def url(workspace, gradio_pages, uploads, monkeypatch):
     monkeypatch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
     # Mounting leaves a root path on the pages, and their queue belongs to the last server's event loop.
     monkeypatch.setattr(gradio_pages, "root_path", "")
-    monkeypatch.setattr("medreview.ui.blocks.build", gradio_pages.queue)
+    with monkeypatch.context() as patch:  # A new queue comes with a new app, which mounting makes once more.
+        patch.setattr("gradio.routes.App.create_app", lambda pages, **_: pages.app)
+        gradio_pages.queue()
+    monkeypatch.setattr("medreview.ui.blocks.build", lambda: gradio_pages)
     with serving(workspace, uploads) as address:
         yield address
     shutil.rmtree(uploads)
