@@ -199,7 +199,7 @@ def test_the_tray_keeps_out_of_the_way_and_a_key_walks_its_passages(url, admin, 
     expect(tab.page.get_by_text("How to rate")).to_be_in_viewport()
 
 
-def test_unsent_work_waits_in_the_browser_for_its_rater_alone(network, admin, team, make_run, open_tab):
+def test_unsent_work_waits_in_the_browser_for_its_rater_alone(url, network, admin, team, make_run, open_tab):
     audit = new_audit(admin, make_run(), raters=RATERS[:2], size=4, overlap=1)
     tab = begin(open_tab, network.url)
     position = tab.position
@@ -210,7 +210,8 @@ def test_unsent_work_waits_in_the_browser_for_its_rater_alone(network, admin, te
     tab.sees("The app did not answer")
     with pytest.raises(Error):
         tab.page.reload()
-    tab.page.context.clear_cookies()
+    # End the session at the app itself, since a draft that is still on its way may outlast the cut.
+    assert tab.page.request.post(f"{url}sign-out").ok
     network.is_cut = False
 
     tab = type(tab)(tab.page.context.new_page(), network.url).load().sign_in("rater-b")
