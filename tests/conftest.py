@@ -203,6 +203,8 @@ def url(workspace, gradio_pages, uploads, monkeypatch):
     monkeypatch.setattr(gradio_pages, "root_path", "")
     with monkeypatch.context() as patch:  # A new queue comes with a new app, which mounting makes once more.
         patch.setattr("gradio.routes.App.create_app", lambda pages, **_: pages.app)
+        # An empty queue is looked at every millisecond, which takes 4% of a core. On Windows, it is every 50.
+        patch.setattr("platform.system", lambda: "Windows")
         gradio_pages.queue()
     monkeypatch.setattr("medreview.ui.blocks.build", lambda: gradio_pages)
     with serving(workspace, uploads) as address:

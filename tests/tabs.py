@@ -18,6 +18,24 @@ expect.set_options(timeout=PATIENCE)
 
 # The first is the same engine without a browser's windows, which Playwright also uses by default.
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser")
+# Chromium reads one list of features to turn off, so this replaces Playwright's.
+FEATURES_OFF = [
+    # The browser's own toolbar would take a second of CPU time for each window.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI",
+    # These smooth the way from one page to the next, at the cost of more processes and frames.
+    "PaintHolding,RenderDocument,SpareRendererForSitePerProcess",
+    # These guard and trim the memory of a browser that stays open for days.
+    "PartitionAllocBackupRefPtr,PartitionAllocMemoryReclaimer",
+]
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    f"--disable-features={','.join(FEATURES_OFF)}",
+    # These pages live for seconds, so optimising their scripts and collecting their garbage does not pay.
+    "--js-flags=--no-turbofan --single-threaded --no-memory-reducer "
+    "--min-semi-space-size=16 --initial-old-space-size=512",
+]
 FORM_HEADING = "#form-heading .mr > *"
 FOLLOW_LINK = """href => {
   const link = Object.assign(document.createElement("a"), { href });
@@ -37,17 +55,12 @@ QUICK_CLONE = """{
 
 @contextmanager
 def chromium():
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-    # The browser's own toolbar would take a second of CPU time for each window.
-    quiet += ["--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI"]
-    # These pages live for seconds, so optimising their scripts and collecting their garbage does not pay.
-    quiet += ["--js-flags=--no-turbofan --min-semi-space-size=64 --semi-space-size=64 --single-threaded-gc"]
     # Chromium has an allocator of its own, and may crash with the one that `make test` preloads.
     variables = os.environ | {"LD_PRELOAD": ""}
     with sync_playwright() as playwright:
         path = next(filter(None, map(shutil.which, BROWSERS)), None)
         try:
-            browser = playwright.chromium.launch(executable_path=path, args=quiet, env=variables)
+            browser = playwright.chromium.launch(executable_path=path, args=FLAGS, env=variables)
         except Error:
             if os.environ.get("CI"):
                 raise
