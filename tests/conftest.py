@@ -21,6 +21,7 @@ from medreview.jobs.plan import Launch
 from medreview.models.providers import ModelChoice
 from medreview.store.database import Database
 from medreview.tasks.base import TaskChoice
+from tests import engines
 from tests.app import App, serving
 from tests.endpoint import Endpoint
 from tests.tabs import QUICK_CLONE, Tab, chromium
@@ -74,6 +75,12 @@ def home(tmp_path, monkeypatch, dead_url):
 def cheap_passwords(monkeypatch):
     """Argon2 at its least. The test of its strength puts the real hasher back."""
     monkeypatch.setattr(Accounts, "_hasher", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))
+
+
+@pytest.fixture(autouse=True)
+def kept_engines(request, monkeypatch):
+    if request.path.parent.name not in ("store", "hosting", "speed"):
+        monkeypatch.setattr(duckdb, "connect", engines.connect)
 
 
 @pytest.fixture
