@@ -5,7 +5,7 @@ import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
@@ -31,6 +31,7 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-gpu",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     f"--disable-features={','.join(FEATURES_OFF)}",
     # These pages live for seconds, so optimising their scripts and collecting their garbage does not pay.
     "--js-flags=--no-turbofan --single-threaded --no-memory-reducer "
@@ -76,10 +77,16 @@ class Tab:
         self.page, self.url, self.faults = page, url, []
         page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: self.faults.append(str(error)))
-        page.on("request", self._check_host)
-        page.on("response", lambda reply: reply.status >= 500 and self.faults.append(reply.url))
+        page.on("console", self._check_status)
+        # Hearing of every request is slow, and one to another host always fails. One that strays from the
+        # app's sub-path may not.
+        page.on("requestfailed" if urlsplit(url).path == "/" else "request", self._check_address)
 
-    def _check_host(self, request):
+    def _check_status(self, message):
+        if "the server responded with a status of 5" in message.text:
+            self.faults.append(f"a server error at {message.location['url']}")
+
+    def _check_address(self, request):
         if not request.url.startswith((self.url, "blob:", "data:")):
             self.faults.append(f"a request to {request.url}")
 
