@@ -2,6 +2,9 @@
 
 Each test still has a real file of its own, which the app attaches as it always does. The tests of storing and
 hosting are about opening and closing, so they start a new engine each time.
+
+A kept engine keeps its settings, its folder for spilling to disk, and any other database that was attached.
+So a test that changes or needs one of those belongs in tests/store.
 """
 
 import duckdb

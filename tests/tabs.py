@@ -78,8 +78,8 @@ class Tab:
         page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("console", self._check_status)
-        # Hearing of every request is slow, and one to another host always fails. One that strays from the
-        # app's sub-path may not.
+        # Hearing of every request is slow, and one to any host but 127.0.0.1 fails. One to another port there
+        # may go unnoticed. So might one that strays from the app's sub-path, so under one, all are heard.
         page.on("requestfailed" if urlsplit(url).path == "/" else "request", self._check_address)
 
     def _check_status(self, message):
